@@ -1,0 +1,82 @@
+"""The arguments and the output that all commands share."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from jockeyq.support.errors import InputError
+
+if TYPE_CHECKING:
+    from jockeyq.model.bank import Bank
+    from jockeyq.support.results import Result
+
+Model = Annotated[
+    str | None,
+    typer.Argument(help="A TOML file, or Kendall notation such as M/M/2/10. Default: the reference bank."),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the model; KEY=none removes it."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Start = Annotated[
+    str | None,
+    typer.Option(help="The state at time 0, such as 2,1,1,-1 or n1=2,n2=1, or 'stationary'. Default: empty."),
+]
+Seed = Annotated[int | None, typer.Option(help="Fixes the random numbers. Default: drawn, and printed.")]
+Workers = Annotated[int | None, typer.Option(help="The number of cores to use. Default: all.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
+MaxStates = Annotated[int | None, typer.Option(help="Raise or lower the limit on the chain's size.")]
+Approximate = Annotated[
+    bool,
+    typer.Option("--approximate", help="Replace times that have no exact solution by two-moment fits."),
+]
+
+
+def load_bank(model: str | None, settings: list[str] | None, approximate: bool = False) -> "Bank":
+    from jockeyq.model.bank import Bank
+    from jockeyq.model.notation import looks_like_kendall, read_setting
+
+    changes = dict(map(read_setting, settings or []))
+    if model is None:
+        bank = Bank.reference().replace(**changes)
+    elif looks_like_kendall(model) and not Path(model).exists():
+        bank = Bank.from_kendall(model, **changes)
+    else:
+        bank = Bank.load(model, **changes)
+    return bank.approximated() if approximate else bank
+
+
+def read_numbers(option: str, text: str) -> list[float]:
+    """A list as typed after an option: `1,5`, or `a:b:n` for n points with both ends included."""
+    from jockeyq.support.values import exact, whole
+
+    if ":" not in text:
+        return [float(exact(option, item)) for item in text.split(",")]
+    if text.count(":") != 2:
+        raise InputError(f"{option} {text}: write a list as 1,2,5 or a range as FIRST:LAST:POINTS.")
+    first, last, count = text.split(":")
+    low, high, points = (
+        exact(option, first),
+        exact(option, last),
+        whole(f"{option} points", count, most=10**6),
+    )
+    return [float(low + (high - low) * i / max(points - 1, 1)) for i in range(points)]
+
+
+def show(result: "Result", as_json: bool, extras: Mapping[str, Mapping[str, object]] | None = None) -> None:
+    """Print a result, and after it any `extras`: titled lists of named values."""
+    from jockeyq.support.display import Table, as_text, number
+    from jockeyq.support.results import plain
+
+    if as_json:
+        print(json.dumps(result.to_dict() | plain(extras or {}), allow_nan=False))
+        return
+    blocks = result.blocks()
+    for title, entries in (extras or {}).items():
+        rows = [[name, number(x) if isinstance(x, float) else str(plain(x))] for name, x in entries.items()]
+        blocks.append(Table([title, "value"], rows))
+    print(as_text(blocks))

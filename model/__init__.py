@@ -1,0 +1,1 @@
+"""What a bank is: its keys, distributions, states and measures."""

@@ -1,0 +1,57 @@
+"""The names and meanings of the measures."""
+
+from collections.abc import Mapping, Sequence
+
+from jockeyq.model.bank import Bank
+from jockeyq.support.display import Table
+
+_OF_THE_BANK = {
+    "L": "mean number in the bank",
+    "Lq": "mean number not in service",
+    "W": "mean time in the bank",
+    "Wq": "mean wait",
+    "p_block": "share of arrivals lost",
+    "p_wait": "share of admitted customers who wait",
+    "p_abandon": "share of admitted customers who abandon",
+    "p_empty": "share of time with nobody in the bank",
+    "throughput": "completions per unit time",
+    "jockey_flow": "jockeying moves per unit time",
+}
+_OF_A_DAY = {
+    "served": "customers served in the day",
+    "overtime": "time from closing until the last customer has left",
+}
+_OF_A_TELLER = {
+    "L": "mean number at teller {}",
+    "throughput": "completions per unit time at teller {}",
+    "busy": "share of time that teller {} serves",
+    "rest": "share of time that teller {} rests",
+    "setup": "share of time that teller {} sets up",
+    "idle": "share of time that teller {} is idle",
+}
+
+
+def bank_measures(bank: Bank) -> list[str]:
+    return [name for name in _OF_THE_BANK if name != "p_abandon" or bank.patience_rate]
+
+
+def teller_measures(bank: Bank) -> list[str]:
+    """The stems of the measures that each teller has: `busy` stands for `busy_1`, `busy_2`, …"""
+    return [stem for stem in _OF_A_TELLER if stem != "setup" or bank.setup]
+
+
+def measure_names(bank: Bank) -> list[str]:
+    """Every measure of this bank, in the order in which results list them."""
+    stems = teller_measures(bank)
+    return bank_measures(bank) + [f"{stem}_{i}" for i in range(1, bank.tellers + 1) for stem in stems]
+
+
+def meaning(name: str) -> str:
+    stem, _, teller = name.rpartition("_")
+    return _OF_THE_BANK.get(name) or _OF_A_DAY.get(name) or _OF_A_TELLER[stem].format(teller)
+
+
+def measure_table(columns: Sequence[str], cells: Mapping[str, Sequence[str]], title: str = "") -> Table:
+    """A row for each measure: its name, its `cells` under `columns`, and its meaning."""
+    rows = [[name, *row, meaning(name)] for name, row in cells.items()]
+    return Table(["measure", *columns, "meaning"], rows, title)

@@ -1,0 +1,127 @@
+"""States as users see them: (n1, …, nc, k1, …, kc), then `line` or w1, …, wc."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from jockeyq.model.bank import Bank
+from jockeyq.support import values
+from jockeyq.support.arrays import Floats, Ints, frozen
+from jockeyq.support.errors import InputError, quote, suggest
+
+State = tuple[int, ...]
+
+RESTING, IDLE, SERVING, SETTING_UP = -1, 0, 1, 2
+
+
+def state_columns(bank: Bank) -> list[str]:
+    """The names of a state's parts, as in a state log. The phases of distributions are not among them."""
+    letters = "nkw" if bank.walk_rate else "nk"
+    names = [f"{letter}{i}" for letter in letters for i in range(1, bank.tellers + 1)]
+    return [*names, "line"] if bank.shared else names
+
+
+def read_state(bank: Bank, state: object, name: str = "state") -> State:
+    """A state from a sequence, a mapping by column name, or either as text: "2,1,1,-1", "n1=2,n2=1".
+
+    Parts may be left out. Counts are then 0, and a teller serves if somebody is there and is idle otherwise.
+    """
+    columns, tellers = state_columns(bank), bank.tellers
+    parts = _parts(name, state, columns, tellers)
+    for column in parts:
+        if column not in columns:
+            raise InputError(
+                f"{name}: {quote(column)} is not a part of the state. {suggest(column, columns)}"
+            )
+    found = {}
+    for column in columns:
+        if column.startswith("k"):
+            status = parts.get(column, SERVING if found[f"n{column[1:]}"] else IDLE)
+            found[column] = values.whole(f"{name}: {column}", status, RESTING, SETTING_UP)
+        else:
+            found[column] = values.whole(f"{name}: {column}", parts.get(column, 0), least=0)
+    return tuple(found.values())
+
+
+def _parts(name: str, state: object, columns: list[str], tellers: int) -> Mapping[str, object]:
+    if isinstance(state, str):
+        items = re.split(r"[,;\s]+", re.sub(r"\s*=\s*", "=", state.lower()).strip("()[]{} "))
+        state = dict(item.partition("=")[::2] for item in items) if "=" in state else items
+    if isinstance(state, Mapping):
+        return state
+    numbers = values.listed(name, state, lambda _, item: item)
+    if len(numbers) not in (tellers, 2 * tellers, len(columns)):
+        raise values.refuse(name, state, f"give {len(columns)} whole numbers: {', '.join(columns)}.")
+    return dict(zip(columns, numbers, strict=False))
+
+
+def customers_in(bank: Bank, state: State) -> int:
+    return sum(state[: bank.tellers]) + sum(state[2 * bank.tellers :])
+
+
+@dataclass(frozen=True, eq=False)
+class StateChances:
+    """A distribution over states, as a table. `columns` are `state_columns`, then perhaps phases."""
+
+    columns: tuple[str, ...]
+    rows: Ints
+    chances: Floats
+
+    @classmethod
+    def of(cls, bank: Bank, chances: Mapping[State, float]) -> "StateChances":
+        rows = np.array(list(chances), np.int64)
+        return cls(tuple(state_columns(bank)), frozen(rows), frozen(np.array(list(chances.values()))))
+
+
+def is_stationary(start: object) -> bool:
+    return isinstance(start, str) and start.strip().lower() == "stationary"
+
+
+def read_start(bank: Bank, start: object) -> dict[State, float] | None:
+    """Where a run begins, as probabilities of states: the empty bank for None, or a state, or a mapping
+    from states to probabilities. Returns None for "stationary", which only the exact solver can spell out.
+    """
+    if is_stationary(start):
+        return None
+    if start is None or (isinstance(start, str) and start.strip().lower() == "empty"):
+        return {(0,) * len(state_columns(bank)): 1.0}
+    if not isinstance(start, Mapping) or all(isinstance(key, str) and key.isidentifier() for key in start):
+        return {_possible(bank, read_state(bank, start, "start")): 1.0}
+    chances: dict[State, float] = {}
+    for given, chance in start.items():
+        # Tiny probabilities are common here, and below the size that a model's numbers may have.
+        share = (
+            chance
+            if isinstance(chance, float) and 0 <= chance <= 1
+            else values.probability(f"start[{given}]", chance)
+        )
+        if share:
+            state = _possible(bank, read_state(bank, given, "start"))
+            chances[state] = chances.get(state, 0.0) + float(share)
+    total = sum(chances.values())
+    if abs(total - 1) > 1e-9:
+        raise InputError(f"start: the probabilities add up to {total}. Make them add up to 1.")
+    return {state: chance / total for state, chance in chances.items()}
+
+
+def _possible(bank: Bank, state: State) -> State:
+    problem = None
+    if customers_in(bank, state) > bank.most_inside:
+        problem = f"the bank holds at most {bank.most_inside} customers."
+    for i in range(bank.tellers):
+        n, k = state[i], state[bank.tellers + i]
+        if (k == RESTING and not bank.rest) or (k == SETTING_UP and not bank.setup):
+            problem = f"k{i + 1} = {k} needs a bank with {'rest' if k == RESTING else 'setup'}."
+        elif k != RESTING and (n > 0) != (k != IDLE):
+            problem = f"teller {i + 1} must be idle (k = 0) exactly when nobody is there, unless resting."
+        elif bank.shared and n != (k > IDLE):
+            problem = (
+                f"with a shared line n{i + 1} counts only the customer being served; the rest go in 'line'."
+            )
+        elif bank.shared and state[-1] and k == IDLE and i < bank.periods[0].on_duty:
+            problem = f"teller {i + 1} cannot be idle while customers are in the line."
+    if problem:
+        raise values.refuse("start", state, problem)
+    return state

@@ -1,0 +1,57 @@
+"""A progress bar for long work, on a terminal's standard error."""
+
+import sys
+import threading
+import time
+from types import TracebackType
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_QUIET_SECONDS = 0.5
+_terminal = threading.Lock()
+
+
+class Progress:
+    """`with Progress("Simulating", total) as bar: bar.advance(done)`. Safe across threads.
+
+    Nothing shows for quick work, and of nested bars only the outermost shows.
+    """
+
+    def __init__(self, title: str, total: float | None = None) -> None:
+        self._title, self._total, self._done = title, total, 0.0
+        self._display: rich.progress.Progress | None = None
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        self._began = time.monotonic()
+        self._visible = sys.stderr is not None and sys.stderr.isatty() and _terminal.acquire(blocking=False)
+        return self
+
+    def advance(self, amount: float = 1) -> None:
+        if not self._visible:
+            return
+        with self._lock:
+            self._done += amount
+            if self._display is None and time.monotonic() - self._began > _QUIET_SECONDS:
+                self._display = self._open()
+            if self._display is not None:
+                self._display.update(self._display.task_ids[0], completed=self._done)
+
+    def _open(self) -> "rich.progress.Progress":
+        import rich.console
+        import rich.progress
+
+        console = rich.console.Console(stderr=True)
+        display = rich.progress.Progress(console=console, transient=True, redirect_stdout=False)
+        display.add_task(self._title, total=self._total)
+        display.start()
+        return display
+
+    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+        if self._display is not None:
+            self._display.stop()
+        if self._visible:
+            self._visible = False
+            _terminal.release()

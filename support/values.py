@@ -1,0 +1,127 @@
+"""Checks on the numbers and words that users give as keys and options."""
+
+import math
+import numbers
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from typing import TypeVar
+
+from jockeyq.support.errors import InputError, quote, suggest
+
+Item = TypeVar("Item")
+
+# Far beyond any choice of units, and near enough to 1 that products of rates stay inside a float.
+_SMALLEST, _LARGEST = 1e-50, 1e50
+_DECIMAL = r"[-+]?(\d{1,200}\.?\d{0,200}|\.\d{1,200})([eE][-+]?\d{1,3})?"
+_NUMBER = re.compile(rf"\s*(?P<top>{_DECIMAL})\s*(/\s*(?P<bottom>{_DECIMAL})\s*)?")
+
+
+def refuse(name: str, value: object, remedy: str) -> InputError:
+    return InputError(f"{name} = {quote(value)}: {remedy}")
+
+
+def exact(name: str, value: object) -> Fraction:
+    """The number as it was written: 0.3 is 3/10, and "1/3" a third."""
+    result = _parse(value)
+    if result is None:
+        raise refuse(name, value, 'give a finite number, such as 1.5 or "1/3", with a decimal point.')
+    if result and (result.numerator.bit_length() > 1000 or not _SMALLEST <= abs(float(result)) <= _LARGEST):
+        raise refuse(name, value, f"give a number between {_SMALLEST} and {_LARGEST} in size.")
+    return result
+
+
+def _parse(value: object) -> Fraction | None:
+    if isinstance(value, bool):
+        return None
+    if isinstance(value, float):
+        return Fraction(Decimal(str(value))) if math.isfinite(value) else None
+    if isinstance(value, numbers.Rational):
+        return Fraction(int(value.numerator), int(value.denominator))
+    match = _NUMBER.fullmatch(str(value)) if isinstance(value, str | Decimal | numbers.Real) else None
+    if match is None:
+        return None
+    divisor = Fraction(match["bottom"] or 1)
+    return Fraction(match["top"]) / divisor if divisor else None
+
+
+def positive(name: str, value: object) -> Fraction:
+    result = exact(name, value)
+    if result.numerator <= 0:
+        raise refuse(name, value, "give a number above 0.")
+    return result
+
+
+def non_negative(name: str, value: object) -> Fraction:
+    result = exact(name, value)
+    if result.numerator < 0:
+        raise refuse(name, value, "give 0 or more.")
+    return result
+
+
+def probability(name: str, value: object) -> Fraction:
+    result = exact(name, value)
+    if not 0 <= result.numerator <= result.denominator:
+        raise refuse(name, value, "give a probability from 0 to 1.")
+    return result
+
+
+def share(name: str, value: object) -> float:
+    """A number strictly between 0 and 1, also as a percentage."""
+    percent = isinstance(value, str) and value.strip().endswith("%")
+    result = _parse(str(value).strip()[:-1] if percent else value)
+    if result is None or not _SMALLEST < result < (100 if percent else 1):
+        raise refuse(name, value, 'give a share between 0 and 1, such as 0.05 or "5%".')
+    return float(result / 100 if percent else result)
+
+
+def whole(name: str, value: object, least: int = 1, most: int = 10**9) -> int:
+    result = _parse(value)
+    if result is None or result.denominator != 1 or not least <= result.numerator <= most:
+        raise refuse(name, value, f"give a whole number from {least:,} to {most:,}.")
+    return result.numerator
+
+
+def choice(name: str, value: object, valid: Sequence[str]) -> str:
+    word = str(value).strip().lower().replace("_", "-")
+    if word not in valid:
+        raise refuse(name, value, f"this is not a choice. {suggest(value, valid)}")
+    return word
+
+
+def is_list(value: object) -> bool:
+    if isinstance(value, str | bytes | Mapping | set):
+        return False
+    return isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
+
+
+def listed(name: str, value: object, read: Callable[[str, object], Item]) -> tuple[Item, ...]:
+    """One value or a list of them, as a tuple."""
+    if not (isinstance(value, Iterable) and is_list(value)):
+        return (read(name, value),)
+    items = tuple(read(f"{name}[{place}]", item) for place, item in enumerate(value, 1))
+    if not items:
+        raise refuse(name, value, "the list is empty. Give at least one value.")
+    return items
+
+
+def fields(name: str, table: object, required: Sequence[str]) -> list[object]:
+    """The values of a table that must hold exactly the `required` keys."""
+    needs = f"It needs {', '.join(required)}."
+    if not isinstance(table, Mapping):
+        raise refuse(name, table, f"give a table. {needs}")
+    for key in table:
+        if key not in required:
+            raise InputError(f"{name}: unknown key {quote(key)}. {suggest(key, required)}")
+    for key in required:
+        if key not in table:
+            raise InputError(f"{name}: '{key}' is missing. {needs}")
+    return [table[key] for key in required]
+
+
+def written(value: Fraction) -> int | float | str:
+    """The plainest value that `exact` reads back as `value`."""
+    if value.denominator == 1 and abs(value.numerator) < 2**53:
+        return value.numerator
+    return float(value) if _parse(float(value)) == value else str(value)
