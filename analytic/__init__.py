@@ -1,0 +1,1 @@
+"""Rules → chain → exact answers."""

@@ -1,0 +1,1 @@
+"""The bank as a Markov chain: its rules, stated once, and the search for its states."""

@@ -1,0 +1,149 @@
+"""A bank's Markov chain: its states, its labelled moves, and the measures on them."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from jockeyq.analytic.chain import tallies
+from jockeyq.analytic.chain.blueprint import Blueprint
+from jockeyq.analytic.chain.labels import decoded, starting_codes
+from jockeyq.analytic.chain.rules import WHILE_EMPTY
+from jockeyq.analytic.chain.search import search
+from jockeyq.analytic.chain.size import Cutoff, SizeLimit
+from jockeyq.analytic.chain.store import packed, unpacked, words_in
+from jockeyq.analytic.chain.terms import Terms
+from jockeyq.analytic.markov.process import Process
+from jockeyq.model.bank import Bank
+from jockeyq.model.states import State
+from jockeyq.support.arrays import Floats, Ints
+
+NO_CUTOFF = Cutoff()
+_CHUNK = 4096  # states whose tallies fit in cache
+
+
+class BankChain:
+    """The states that can be reached from the distinct keys `seeds`, which come first.
+
+    `start` holds the seeds' probabilities at time 0. With no seeds the bank starts empty.
+    """
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        seeds: tuple[Ints, Floats] | None = None,
+        *,
+        cutoff: Cutoff = NO_CUTOFF,
+        max_states: int | None = None,
+    ) -> None:
+        limit = SizeLimit(blueprint, max_states, cutoff)
+        keys, self.start = seeds or _empty_bank(blueprint)
+        found = search(blueprint, keys, limit, cutoff)
+        self.blueprint, self.keys, self.levels = blueprint, found.keys, found.levels
+        self.terms = Terms.unpack(found.terms)
+        # An empty bank with idle tellers comes round again, unless they rest until somebody is there.
+        returns = seeds is None and cutoff == NO_CUTOFF and blueprint.rules.rest_when != WHILE_EMPTY
+        rates = self.terms.rates(blueprint.values)
+        self.process = Process(
+            found.first,
+            found.targets,
+            found.term_of,
+            rates,
+            found.levels,
+            returns and not blueprint.rules.line_shift,
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.keys)
+
+    def codes(self, states: Ints | None = None) -> Ints:
+        return unpacked(self.blueprint.packing, self.keys if states is None else self.keys[states])
+
+    def states(self) -> Ints:
+        """A row of `labels.columns_with_phases` for each state. A lumped state shows one of its arrangements."""
+        return decoded(self.blueprint, self.codes())
+
+    def slow_labels(self) -> Iterator[Ints]:
+        """Each teller's own part of the state, which changes slowly if the teller is slow."""
+        packing, groups = self.blueprint.packing, self.blueprint.groups
+        for teller in {
+            teller for group in groups for teller in (group[0], group[len(group) // 2], group[-1])
+        }:
+            yield unpacked(packing[teller : teller + 1], self.keys)[:, 0]
+
+    @cached_property
+    def definitions(self) -> dict[str, tallies.Definition]:
+        return tallies.definitions(self.blueprint)
+
+    @cached_property
+    def state_tally_names(self) -> list[str]:
+        return tallies.state_tally_names(self.blueprint)
+
+    @cached_property
+    def event_tally_names(self) -> list[str]:
+        return tallies.event_tally_names(self.blueprint)
+
+    def state_tallies(self) -> Floats:
+        """[state, tally]."""
+        return tallies.state_tallies(self.blueprint, self.keys)
+
+    @cached_property
+    def event_tallies(self) -> Floats:
+        """[term, tally]."""
+        return tallies.event_tallies(self.blueprint, self.terms)
+
+    def tally_rates(self, name: str) -> Floats:
+        """How fast a tally grows, on average, in each state."""
+        if name in self.state_tally_names:
+            column = self.state_tally_names.index(name)
+            return np.concatenate([counts[:, column].copy() for _, counts in self._chunks()])
+        process = self.process
+        counted = self.event_tallies[:, self.event_tally_names.index(name)] * process.rates
+        return np.asarray(np.bincount(process.sources(), counted[process.term_of], self.size), float)
+
+    def totals(self, weights: Floats, flows: Floats | None = None) -> dict[str, float]:
+        """Every tally's rate when states have these weights. `flows` saves finding the terms' flows again."""
+        if flows is None:
+            flows = self.process.flows(weights)[0]
+        of_states = np.zeros(len(self.state_tally_names))
+        for part, counts in self._chunks():
+            of_states += weights[part] @ counts
+        names = self.state_tally_names + self.event_tally_names
+        return dict(zip(names, of_states.tolist() + (flows @ self.event_tallies).tolist(), strict=True))
+
+    def measures(self, totals: Mapping[str, float]) -> dict[str, float]:
+        return tallies.measures_from(self.definitions, totals)
+
+    def _chunks(self) -> Iterator[tuple[slice, Floats]]:
+        for low in range(0, self.size, _CHUNK):
+            part = slice(low, low + _CHUNK)
+            yield part, tallies.state_tallies(self.blueprint, self.keys[part])
+
+
+def chain_from(
+    bank: Bank,
+    start: Mapping[State, float],
+    *,
+    capacity: int | None = None,
+    cutoff: Cutoff = NO_CUTOFF,
+    max_states: int | None = None,
+) -> BankChain:
+    """The chain from a start as `model.states.read_start` gives it. Tellers who start unlike stay apart."""
+    tellers = bank.tellers
+    parts = 3 if bank.walk_rate else 2
+    traits = [tuple(state[i : parts * tellers : tellers] for state in start) for i in range(tellers)]
+    blueprint = Blueprint(bank, capacity=capacity, traits=traits)
+    return BankChain(blueprint, _seeds(blueprint, start), cutoff=cutoff, max_states=max_states)
+
+
+def _seeds(blueprint: Blueprint, start: Mapping[State, float]) -> tuple[Ints, Floats]:
+    codes = starting_codes(blueprint, start)
+    return packed(blueprint.packing, np.array(list(codes), np.int64)), np.array(list(codes.values()))
+
+
+def _empty_bank(blueprint: Blueprint) -> tuple[Ints, Floats]:
+    if not blueprint.rules.line_shift:
+        return np.zeros((1, words_in(blueprint.packing)), np.int64), np.ones(1)
+    parts = blueprint.rules.tellers * (3 if blueprint.bank.walk_rate else 2) + blueprint.rules.shared
+    return _seeds(blueprint, {(0,) * parts: 1.0})

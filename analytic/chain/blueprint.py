@@ -1,0 +1,245 @@
+"""A bank taken apart into rules without numbers, and the parameters that the rules refer to."""
+
+import math
+from collections.abc import Hashable, Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.chain.rules import (
+    CERTAIN,
+    FACTOR_BITS,
+    FINISH,
+    NEVER,
+    RESTING,
+    SERVING,
+    SETUP,
+    STATUS_BITS,
+    Rules,
+)
+from jockeyq.analytic.chain.store import Packing, packing_for
+from jockeyq.model.bank import Bank
+from jockeyq.model.distribution_tables import as_toml
+from jockeyq.model.distributions import Distribution, Exponential
+from jockeyq.model.keys import CHOICES
+from jockeyq.model.schedule import Period
+from jockeyq.support.arrays import Floats
+from jockeyq.support.errors import InputError, LimitError
+
+ACTIVITY_OF = {SERVING: "service", SETUP: "setup", RESTING: "rest"}
+_ONE = Fraction(1)
+_GROUPS_COMPARED = 64  # with more kinds of teller than this, lumping cannot save the chain
+
+
+class Parameter(NamedTuple):
+    """A number that rates are products of."""
+
+    key: str  # the model key that it comes from
+    place: int  # the first teller that it is for (from 0), or for `jockey` the place in the list; else -1
+    role: str  # "rate", "chance", or "complement" for one less the key's value
+    value: Fraction
+
+
+class Blueprint:
+    """All that the search for states needs to know of a bank.
+
+    `capacity` replaces the bank's own. `period` picks the part of a working day; codes mean the same in
+    every period. Equal tellers are lumped if `lump`, unless `traits`, one for each teller, tell them
+    apart. `spare_bits` are kept free above each code, for marks that the rules carry along unread.
+    """
+
+    def __init__(
+        self,
+        bank: Bank,
+        *,
+        capacity: int | None = None,
+        period: Period | None = None,
+        lump: bool = True,
+        traits: Sequence[Hashable] = (),
+        spare_bits: int = 0,
+    ) -> None:
+        require_exact(bank)
+        self.bank = bank
+        self.period = period or (bank.periods[0] if bank.changes_with_time else None)
+        self.capacity = int(min(bank.most_inside, math.inf if capacity is None else capacity))
+        self.groups = _equal_tellers(bank, traits) if lump else [[i] for i in range(bank.tellers)]
+        self.parameters = [Parameter("", -1, "chance", _ONE)]
+        self._rows: list[int] = [0]
+        self._steps: list[tuple[int, int]] = []
+        self._spare_bits = spare_bits
+        self.rules = self._rules()
+        if len(self.parameters) >> FACTOR_BITS:
+            raise LimitError(
+                f"The bank has {len(self.parameters):,} separate rates and probabilities; the limit is "
+                f"{1 << FACTOR_BITS:,}. Make more tellers equal, or use fewer phases."
+            )
+
+    @property
+    def lumped(self) -> bool:
+        return len(self.groups) < self.bank.tellers
+
+    @cached_property
+    def values(self) -> Floats:
+        return np.array([p.value.numerator / p.value.denominator for p in self.parameters])
+
+    @cached_property
+    def packing(self) -> Packing:
+        rules = self.rules
+        teller = rules.queue_shift + rules.queue_mask.bit_length() + self._spare_bits
+        door = rules.line_shift + (self.capacity.bit_length() if rules.shared else 0)
+        if teller > 62:
+            raise LimitError(f"capacity = {self.capacity:,} is too large to solve exactly. Lower it.")
+        return packing_for((teller,) * rules.tellers + (door,))
+
+    def first_phases(self, slot: int, status: int) -> list[tuple[int, int]]:
+        """The phases in which a teller begins `status` (or the door, status 0), and their parameters."""
+        row = self.rules.clocks[slot, status]
+        return self._steps[self._rows[row] : self._rows[row + 1]]
+
+    @property
+    def most_moves(self) -> int:
+        """No state has more moves than this."""
+        rules, fan = self.rules, self._widest_row
+        kinds = min(
+            rules.tellers, len(self.groups) * (4 << rules.walker_shift) if rules.shared else rules.tellers
+        )
+        sources = kinds if self.bank.jockeys else 0
+        return (
+            1 + fan + kinds * (fan * fan + 2 * fan + 1) + min(kinds, self.capacity) * 2 * fan * (1 + sources)
+        )
+
+    def _rules(self) -> Rules:
+        bank, period = self.bank, self.period
+        self._widest_row = 1
+        arrival_rate = period.arrival_rate if period else bank.arrival_rate
+        assert isinstance(arrival_rate, Fraction)
+        clocks = [[0] * 4 for _ in range(bank.tellers + 1)]
+        twins = [(0, 0, 0)] * bank.tellers
+        arrival_phases = self._add_arrival_clock(arrival_rate)
+        phases = 1
+        for group in self.groups:
+            own = clocks[group[0]]
+            for status, activity in ACTIVITY_OF.items():
+                if times := bank.times(activity):
+                    own[status] = len(self._rows) - 1
+                    phases = max(phases, self._add_clock(bank.key_of(activity), group[0], times[group[0]]))
+            for before, i, after in zip([-1, *group], group, [*group[1:], -1], strict=False):
+                clocks[i], twins[i] = own, (group[0], before, after)
+        jockey = [self._add_chance("jockey", place, chance) for place, chance in enumerate(bank.jockey)]
+        rest = (
+            self._add_chance("rest_probability", -1, bank.rest_probability) if bank.rest else (NEVER, CERTAIN)
+        )
+        phase_bits, count_bits = (phases - 1).bit_length(), self.capacity.bit_length()
+        walker_bits = count_bits if bank.walk_rate else 0
+        return Rules(
+            tellers=bank.tellers,
+            on_duty=period.on_duty if period else bank.tellers,
+            capacity=self.capacity,
+            population=0 if bank.population == math.inf else int(bank.population),
+            shared=bank.shared,
+            routing=CHOICES["routing"].index(bank.routing),
+            ties_first=bank.ties == "first",
+            from_nearest=_from_nearest(bank),
+            rest_when=CHOICES["rest_when"].index(bank.rest_when),
+            rest_taken=rest[0],
+            rest_skipped=rest[1],
+            has_setup=bool(bank.setup),
+            walking=self._add("walk_rate", -1, "rate", bank.walk_rate),
+            patience=self._add("patience_rate", -1, "rate", bank.patience_rate),
+            phase_mask=(1 << phase_bits) - 1,
+            walker_shift=STATUS_BITS + phase_bits,
+            walker_mask=(1 << walker_bits) - 1,
+            queue_shift=STATUS_BITS + phase_bits + walker_bits,
+            queue_mask=1 if bank.shared else (1 << count_bits) - 1,
+            line_shift=(arrival_phases - 1).bit_length(),
+            jockey=np.array(jockey, np.int64),
+            twins=np.array(twins, np.int64),
+            clocks=np.array(clocks, np.int64),
+            rows=np.array(self._rows, np.int64),
+            steps=np.array(self._steps, np.int64),
+        )
+
+    def _add(self, key: str, index: int, role: str, value: Fraction | None) -> int:
+        if not value:
+            return NEVER
+        if role != "rate" and value.denominator == 1:
+            return CERTAIN
+        self.parameters.append(Parameter(key, index, role, value))
+        return len(self.parameters) - 1
+
+    def _add_chance(self, key: str, index: int, chance: Fraction) -> tuple[int, int]:
+        return self._add(key, index, "chance", chance), self._add(key, index, "complement", _ONE - chance)
+
+    def _add_row(self, steps: Sequence[tuple[int, int]]) -> None:
+        self._steps += [step for step in steps if step[1] != NEVER]
+        self._widest_row = max(self._widest_row, len(self._steps) - self._rows[-1])
+        self._rows.append(len(self._steps))
+
+    def _add_arrival_clock(self, rate: Fraction) -> int:
+        time = self.bank.arrival_time
+        if time is None:
+            return self._add_exponential("arrival_rate", -1, rate)
+        return self._add_clock("arrival_time", -1, time, running=bool(rate))
+
+    def _add_exponential(self, key: str, index: int, rate: Fraction) -> int:
+        self._add_row([(0, CERTAIN)])
+        self._add_row([(FINISH, self._add(key, index, "rate", rate))])
+        return 1
+
+    def _add_clock(self, key: str, index: int, time: Distribution, running: bool = True) -> int:
+        """Add the rows of one distribution, and return its number of phases."""
+        if isinstance(time, Exponential) and running:
+            return self._add_exponential(key, index, Fraction(time.mean.denominator, time.mean.numerator))
+        phases = time.as_phases()
+        assert phases is not None
+        self._add_row(
+            [(to, self._add(key, index, "chance", chance)) for to, chance in enumerate(phases.initial)]
+        )
+        for row, leaving in zip(phases.generator, phases.exits, strict=True):
+            ways = [*enumerate(row), (FINISH, leaving)] if running else []
+            self._add_row(
+                [(to, self._add(key, index, "rate", rate)) for to, rate in ways if rate.numerator > 0]
+            )
+        return len(phases.initial)
+
+
+def require_exact(bank: Bank) -> None:
+    """Refuse a bank with a time that is not phase-type, and show the table that would stand in for it."""
+    if bank.simulated_only:
+        fitted = bank.approximated().to_dict()
+        tables = "\n".join(f"  {key} = {as_toml(fitted[key])}" for key in bank.simulated_only)
+        raise InputError(
+            f"{' and '.join(bank.simulated_only)}: this distribution has no exact solution. Use `simulate`, or "
+            f"accept an approximation: `--approximate` or `bank.approximated()` puts in this phase-type fit "
+            f"to its first two moments.\n{tables}"
+        )
+
+
+def _from_nearest(bank: Bank) -> bool:
+    return bank.jockey_from == "nearest" and bank.tellers > 2 and bank.jockeys
+
+
+def _equal_tellers(bank: Bank, traits: Sequence[Hashable]) -> list[list[int]]:
+    """Groups of tellers that no rule and no number tells apart."""
+    ties_matter = bank.routing != "random" or (bank.jockeys and bank.tellers > 2)
+    if (bank.ties == "first" and ties_matter) or _from_nearest(bank):
+        return [[i] for i in range(bank.tellers)]
+    shifts = set(bank.on_duty.values if bank.on_duty else ())
+    groups: list[tuple[object, list[int]]] = []
+    for i in range(bank.tellers):
+        # Compared, not hashed: equal tellers mostly hold the very same objects, and fractions hash slowly.
+        kind = (
+            bank.service[i],
+            bank.rest[i : i + 1],
+            bank.setup[i : i + 1],
+            traits[i : i + 1],
+            [i < x for x in shifts],
+        )
+        group = next((members for other, members in groups[-_GROUPS_COMPARED:] if other == kind), None)
+        if group is None:
+            groups.append((kind, [i]))
+        else:
+            group.append(i)
+    return [members for _, members in groups]

@@ -1,0 +1,103 @@
+"""Between the states that users see and the codes that the rules work on."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from jockeyq.analytic.chain.blueprint import ACTIVITY_OF, Blueprint
+from jockeyq.analytic.chain.rules import CERTAIN, IDLE, STATUS_BITS, STATUS_MASK
+from jockeyq.model.states import State, state_columns
+from jockeyq.support.arrays import Ints
+from jockeyq.support.errors import LimitError
+
+MAX_STARTING_STATES = 2_000_000
+_K_OF_STATUS = np.array([0, 1, 2, -1])  # and a status is its k's two lowest bits
+
+
+def columns_with_phases(blueprint: Blueprint) -> list[str]:
+    rules = blueprint.rules
+    phases = [f"phase{i + 1}" for i in range(rules.tellers)] if rules.phase_mask else []
+    return state_columns(blueprint.bank) + phases + ["arrival_phase"] * bool(rules.line_shift)
+
+
+def decoded(blueprint: Blueprint, codes: Ints) -> Ints:
+    """Rows of codes as rows of `columns_with_phases`. Phases count from 1; an idle teller's is 0."""
+    rules, tellers, door = blueprint.rules, codes[:, :-1], codes[:, -1:]
+    status = tellers & STATUS_MASK
+    parts = [(tellers >> rules.queue_shift) & rules.queue_mask, _K_OF_STATUS[status]]
+    if rules.walker_mask:
+        parts.append((tellers >> rules.walker_shift) & rules.walker_mask)
+    if rules.shared:
+        parts.append(door >> rules.line_shift)
+    if rules.phase_mask:
+        parts.append(((tellers >> STATUS_BITS) & rules.phase_mask) + (status != IDLE))
+    if rules.line_shift:
+        parts.append((door & (1 << rules.line_shift) - 1) + 1)
+    return np.concatenate(parts, axis=1)
+
+
+def encoded(blueprint: Blueprint, states: Ints) -> Ints:
+    """Rows of `state_columns` as rows of codes, with every phase the first."""
+    rules, tellers = blueprint.rules, blueprint.rules.tellers
+    states = np.asarray(states, np.int64)
+    codes = np.zeros((len(states), tellers + 1), np.int64)
+    codes[:, :-1] = states[:, :tellers] << rules.queue_shift | states[:, tellers : 2 * tellers] & STATUS_MASK
+    if rules.walker_mask:
+        codes[:, :-1] |= states[:, 2 * tellers :] << rules.walker_shift
+    if rules.shared:
+        codes[:, -1] = states[:, -1] << rules.line_shift
+    return codes
+
+
+def in_stored_order(blueprint: Blueprint, codes: Ints) -> Ints:
+    """Rows of codes, with those of lumped tellers in falling order."""
+    codes = codes.copy()
+    for group in blueprint.groups:
+        if len(group) > 1:
+            codes[:, group] = np.sort(codes[:, group], axis=1)[:, ::-1]
+    return codes
+
+
+def without_phases(blueprint: Blueprint, codes: Ints) -> Ints:
+    rules = blueprint.rules
+    masks = [~(rules.phase_mask << STATUS_BITS)] * rules.tellers + [-1 << rules.line_shift]
+    return in_stored_order(blueprint, codes & np.array(masks))
+
+
+def arrangements(blueprint: Blueprint, codes: Ints) -> int:
+    """How many labelled states one row of codes stands for."""
+    count = 1
+    for group in blueprint.groups:
+        repeats = Counter(codes[group].tolist()).values()
+        count *= math.factorial(len(group)) // math.prod(map(math.factorial, repeats))
+    return count
+
+
+def starting_codes(blueprint: Blueprint, start: Mapping[State, float]) -> dict[State, float]:
+    """The stored states of a start, in which every activity under way has only just begun."""
+    door, chances = blueprint.rules.tellers, blueprint.values.tolist()
+    found: dict[State, float] = {}
+    for codes, weight in zip(encoded(blueprint, np.array(list(start))).tolist(), start.values(), strict=True):
+        options = [
+            [(code | phase << STATUS_BITS, p) for phase, p in blueprint.first_phases(i, code & STATUS_MASK)]
+            if code & STATUS_MASK in ACTIVITY_OF
+            else [(code, CERTAIN)]
+            for i, code in enumerate(codes[:door])
+        ]
+        options.append([(codes[door] | phase, p) for phase, p in blueprint.first_phases(door, 0)])
+        if len(found) + math.prod(map(len, options)) > MAX_STARTING_STATES:
+            raise LimitError(
+                f"start: with its phases this is over {MAX_STARTING_STATES:,} states. Start with fewer busy tellers."
+            )
+        for picks in itertools.product(*options):
+            state = [code for code, _ in picks]
+            for group in blueprint.groups:
+                for i, code in zip(group, sorted((state[i] for i in group), reverse=True), strict=True):
+                    state[i] = code
+            found[tuple(state)] = found.get(tuple(state), 0.0) + weight * math.prod(
+                chances[p] for _, p in picks
+            )
+    return found

@@ -1,0 +1,359 @@
+"""The bank's rules for the exact solvers: every move that can leave a state.
+
+A working state is one code for each teller and a last one for the door. From its low bits up, a
+teller's code holds the status, the phase, the walkers on their way and the queue's length; the door's
+holds the arrival phase and the shared line. A move changes at most two tellers and the door. Its rate
+is a product of up to four parameters, times a whole multiplier, over a whole divisor.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.support.arrays import Ints
+from jockeyq.support.kernels import subroutine
+
+IDLE, SERVING, SETUP, RESTING = 0, 1, 2, 3
+STATUS_BITS, STATUS_MASK = 2, 3
+
+# In the order of model.keys.CHOICES.
+IDLE_FIRST, SHORTEST, FEWEST_WAITING, ANY_TELLER = 0, 1, 2, 3
+ALWAYS, WHEN_EMPTY, WHILE_EMPTY = 0, 1, 2
+
+# Events. An arrival is served at once, made to wait, or lost. A completion at which somebody moves is
+# JOCKEY, any other DEPART. PHASE is progress that nobody sees.
+ARRIVE_SERVED, ARRIVE_WAITING, BLOCK, DEPART, JOCKEY, REST_END, SETUP_END, WALK_END, ABANDON, PHASE = range(
+    10
+)
+
+# Columns of a move. TELLER is where it happens and SOURCE whose queue a jockey leaves, or -1.
+EVENT, TELLER, CODE, SOURCE, SOURCE_CODE, DOOR, FACTORS, TIMES, OVER = range(9)
+MOVE_COLUMNS = 9
+FACTOR_BITS = 15
+
+# Parameter numbers with a meaning of their own.
+CERTAIN, NEVER = 0, -1
+FINISH = -1  # in place of the next phase: the whole time is over
+
+
+class Rules(NamedTuple):
+    """A bank with its numbers left out. Fields that name a parameter hold its number, or NEVER."""
+
+    tellers: int
+    on_duty: int
+    capacity: int
+    population: int  # 0 for an infinite source
+    shared: bool
+    routing: int
+    ties_first: bool
+    from_nearest: bool
+    rest_when: int
+    rest_taken: int
+    rest_skipped: int
+    has_setup: bool
+    walking: int
+    patience: int
+    phase_mask: int
+    walker_shift: int
+    walker_mask: int
+    queue_shift: int
+    queue_mask: int
+    line_shift: int
+    jockey: Ints  # [gap - 2] → the parameters for moving and for staying
+    twins: Ints  # [teller] → the first, previous and next teller that it is lumped with, or -1
+    clocks: Ints  # [teller, status] → a row of `rows`; the door's is [tellers, 0]
+    rows: Ints  # a clock's row lists its first phases, and the rows after it each phase's ways out
+    steps: Ints  # what the rows list: a phase or FINISH, and a parameter
+
+
+@subroutine
+def queue_of(rules: Rules, code: int) -> int:
+    return (code >> rules.queue_shift) & rules.queue_mask
+
+
+@subroutine
+def walkers_of(rules: Rules, code: int) -> int:
+    return (code >> rules.walker_shift) & rules.walker_mask
+
+
+@subroutine
+def phase_of(rules: Rules, code: int) -> int:
+    return (code >> STATUS_BITS) & rules.phase_mask
+
+
+@subroutine
+def behind_counter(rules: Rules, code: int) -> int:
+    status = code & STATUS_MASK
+    return queue_of(rules, code) - ((status == SERVING) | (status == SETUP))
+
+
+@subroutine
+def customers_inside(rules: Rules, state: Ints) -> int:
+    total: int = state[rules.tellers] >> rules.line_shift
+    for i in range(rules.tellers):
+        total += queue_of(rules, state[i]) + walkers_of(rules, state[i])
+    return total
+
+
+@subroutine
+def list_moves(rules: Rules, state: Ints, inside: int, moves: Ints) -> int:
+    """Fill `moves` with every move from `state`, which holds `inside` customers, and return how many.
+
+    Of lumped tellers with the same code, the first acts for all.
+    """
+    count = _arrivals(rules, state, inside, moves)
+    door = state[rules.tellers]
+    for i in range(rules.tellers):
+        copies = _copies(rules, state, i)
+        if copies:
+            count = _teller_moves(rules, state, i, copies, moves, count)
+    line = door >> rules.line_shift
+    if rules.patience != NEVER and line:
+        count = _add(moves, count, ABANDON, -1, 0, door - (1 << rules.line_shift), rules.patience, line, 1)
+    return count
+
+
+@subroutine
+def _arrivals(rules: Rules, state: Ints, inside: int, moves: Ints) -> int:
+    sources = rules.population - inside if rules.population else 1
+    if sources == 0:
+        return 0
+    door = state[rules.tellers]
+    line = door >> rules.line_shift << rules.line_shift
+    entry = rules.clocks[rules.tellers, 0]
+    row = entry + 1 + door - line
+    count = 0
+    for step in range(rules.rows[row], rules.rows[row + 1]):
+        phase, clock = rules.steps[step, 0], rules.steps[step, 1]
+        if phase != FINISH:
+            count = _add(moves, count, PHASE, -1, 0, line + phase, clock, 1, 1)
+            continue
+        for restart in range(rules.rows[entry], rules.rows[entry + 1]):
+            after, factors = line + rules.steps[restart, 0], _times(clock, rules.steps[restart, 1])
+            if inside >= rules.capacity:
+                count = _add(moves, count, BLOCK, -1, 0, after, factors, sources, 1)
+            else:
+                count = _route(rules, state, after, factors, sources, moves, count)
+    return count
+
+
+@subroutine
+def _route(rules: Rules, state: Ints, door: int, factors: int, times: int, moves: Ints, count: int) -> int:
+    best, ties = 1 << 62, 0
+    for i in range(rules.on_duty):
+        rank = _routing_rank(rules, state[i])
+        ties = 1 if rank < best else ties + (rank == best)
+        best = min(best, rank)
+    if rules.shared and best > 0:
+        return _add(moves, count, ARRIVE_WAITING, -1, 0, door + (1 << rules.line_shift), factors, times, 1)
+    first_only = rules.ties_first and rules.routing != ANY_TELLER
+    for i in range(rules.on_duty):
+        copies = _copies(rules, state, i) if _routing_rank(rules, state[i]) == best else 0
+        if copies:
+            code, over = state[i] + (1 << rules.queue_shift), 1 if first_only else ties
+            event = ARRIVE_SERVED if code & STATUS_MASK == IDLE and not rules.has_setup else ARRIVE_WAITING
+            count = _join(rules, moves, count, event, i, code, door, factors, times * copies, over)
+            if first_only:
+                break
+    return count
+
+
+@subroutine
+def _routing_rank(rules: Rules, code: int) -> int:
+    """A newcomer picks among the tellers of lowest rank."""
+    if rules.routing == IDLE_FIRST:
+        return 0 if code & STATUS_MASK == IDLE else 1 + queue_of(rules, code)
+    if rules.routing == SHORTEST:
+        return queue_of(rules, code)
+    return behind_counter(rules, code) if rules.routing == FEWEST_WAITING else 0
+
+
+@subroutine
+def _teller_moves(rules: Rules, state: Ints, i: int, copies: int, moves: Ints, count: int) -> int:
+    code, door = state[i], state[rules.tellers]
+    status = code & STATUS_MASK
+    if status != IDLE:
+        row = rules.clocks[i, status] + 1 + phase_of(rules, code)
+        bare = code >> rules.walker_shift << rules.walker_shift
+        for step in range(rules.rows[row], rules.rows[row + 1]):
+            phase, clock = rules.steps[step, 0], rules.steps[step, 1]
+            if phase != FINISH:
+                count = _add(
+                    moves, count, PHASE, i, bare | phase << STATUS_BITS | status, door, clock, copies, 1
+                )
+            elif status == SERVING:
+                count = _completion(
+                    rules, state, i, bare - (1 << rules.queue_shift), clock, copies, moves, count
+                )
+            else:
+                event = SETUP_END if status == SETUP else REST_END
+                again = rules.rest_when == WHILE_EMPTY and not _has_customer(rules, i, bare, door)
+                following = SERVING if status == SETUP else RESTING if again else IDLE
+                count = begin(rules, moves, count, event, i, bare, following, door, clock, copies, 1)
+    walkers = walkers_of(rules, code)
+    if walkers:
+        arrived = code - (1 << rules.walker_shift) + (1 << rules.queue_shift)
+        count = _join(rules, moves, count, WALK_END, i, arrived, door, rules.walking, copies * walkers, 1)
+    if rules.patience != NEVER and behind_counter(rules, code):
+        times = copies * behind_counter(rules, code)
+        count = _add(
+            moves, count, ABANDON, i, code - (1 << rules.queue_shift), door, rules.patience, times, 1
+        )
+    return count
+
+
+@subroutine
+def _completion(
+    rules: Rules, state: Ints, i: int, code: int, clock: int, copies: int, moves: Ints, count: int
+) -> int:
+    """The customer has left `code`. Somebody may jockey, and then the teller rests or carries on."""
+    door = state[rules.tellers]
+    chosen, ties = _jockey_source(rules, state, i, queue_of(rules, code))
+    move, stay = NEVER, CERTAIN
+    if ties:
+        length = queue_of(rules, state[chosen])
+        gap = min(length - queue_of(rules, code) - 2, len(rules.jockey) - 1)
+        move, stay = rules.jockey[gap, 0], rules.jockey[gap, 1]
+    if stay != NEVER:
+        count = _rest_or_not(rules, moves, count, DEPART, i, code, door, _times(clock, stay), copies, 1)
+    if move == NEVER:
+        return count
+    code += 1 << (rules.queue_shift if rules.walking == NEVER else rules.walker_shift)
+    for j in range(chosen, chosen + 1 if ties == 1 else rules.tellers):
+        sources = _copies(rules, state, j) if queue_of(rules, state[j]) == length else 0
+        if sources:
+            first = count
+            count = _rest_or_not(
+                rules, moves, count, JOCKEY, i, code, door, _times(clock, move), copies * sources, ties
+            )
+            for added in range(first, count):
+                moves[added, SOURCE] = j
+                moves[added, SOURCE_CODE] = state[j] - (1 << rules.queue_shift)
+    return count
+
+
+@subroutine
+def _jockey_source(rules: Rules, state: Ints, i: int, own: int) -> tuple[int, int]:
+    """The first queue that a jockey to `i` may come from, and how many are equally likely."""
+    chosen, ties, longest = -1, 0, own + 2
+    for j in range(rules.tellers if i < rules.on_duty and not rules.shared else 0):
+        length = queue_of(rules, state[j])
+        if length < longest:
+            continue
+        if rules.from_nearest:
+            if ties == 0 or abs(j - i) < abs(chosen - i):
+                chosen, ties = j, 1
+        elif length > longest or ties == 0:
+            chosen, ties, longest = j, 1, length
+        elif not rules.ties_first:
+            ties += 1
+    return chosen, ties
+
+
+@subroutine
+def _rest_or_not(
+    rules: Rules,
+    moves: Ints,
+    count: int,
+    event: int,
+    i: int,
+    code: int,
+    door: int,
+    factors: int,
+    times: int,
+    over: int,
+) -> int:
+    due = rules.rest_when == ALWAYS or not _has_customer(rules, i, code, door)
+    for following in (RESTING, IDLE):
+        if following == RESTING:
+            chance = rules.rest_taken if due else NEVER
+        else:
+            chance = rules.rest_skipped if due else CERTAIN
+        if chance != NEVER:
+            count = begin(
+                rules, moves, count, event, i, code, following, door, _times(factors, chance), times, over
+            )
+    return count
+
+
+@subroutine
+def _has_customer(rules: Rules, i: int, code: int, door: int) -> bool:
+    return queue_of(rules, code) > 0 or (door >> rules.line_shift > 0 and i < rules.on_duty)
+
+
+@subroutine
+def _join(
+    rules: Rules,
+    moves: Ints,
+    count: int,
+    event: int,
+    i: int,
+    code: int,
+    door: int,
+    factors: int,
+    times: int,
+    over: int,
+) -> int:
+    """A customer has been added to `code`: an idle teller starts."""
+    if code & STATUS_MASK == IDLE:
+        return begin(rules, moves, count, event, i, code, IDLE, door, factors, times, over)
+    return _add(moves, count, event, i, code, door, factors, times, over)
+
+
+@subroutine
+def begin(
+    rules: Rules,
+    moves: Ints,
+    count: int,
+    event: int,
+    i: int,
+    code: int,
+    status: int,
+    door: int,
+    factors: int,
+    times: int,
+    over: int,
+) -> int:
+    """Add a move for each phase in which teller `i` may begin `status`. `code` has no status or phase yet.
+
+    IDLE stands for being ready: the teller takes the next customer if there is one.
+    """
+    if status == IDLE:
+        if not _has_customer(rules, i, code, door):
+            return _add(moves, count, event, i, code, door, factors, times, over)
+        if queue_of(rules, code) == 0:
+            code += 1 << rules.queue_shift
+            door -= 1 << rules.line_shift
+        status = SETUP if rules.has_setup else SERVING
+    entry = rules.clocks[i, status]
+    for step in range(rules.rows[entry], rules.rows[entry + 1]):
+        begun = code | rules.steps[step, 0] << STATUS_BITS | status
+        count = _add(moves, count, event, i, begun, door, _times(factors, rules.steps[step, 1]), times, over)
+    return count
+
+
+@subroutine
+def _copies(rules: Rules, state: Ints, i: int) -> int:
+    """How many lumped tellers `i` acts for: 0 if an earlier one acts for it."""
+    before = rules.twins[i, 1]
+    if before >= 0 and state[before] == state[i]:
+        return 0
+    copies, after = 1, rules.twins[i, 2]
+    while after >= 0 and state[after] == state[i]:
+        copies, after = copies + 1, rules.twins[after, 2]
+    return copies
+
+
+@subroutine
+def _times(factors: int, parameter: int) -> int:
+    return factors if parameter == CERTAIN else factors << FACTOR_BITS | parameter
+
+
+@subroutine
+def _add(
+    moves: Ints, count: int, event: int, i: int, code: int, door: int, factors: int, times: int, over: int
+) -> int:
+    move = moves[np.uint64(count)]
+    move[EVENT], move[TELLER], move[CODE], move[SOURCE], move[DOOR] = event, i, code, -1, door
+    move[FACTORS], move[TIMES], move[OVER] = factors, times, over
+    return count + 1

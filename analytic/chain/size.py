@@ -1,0 +1,146 @@
+"""How large a chain may be, and how large one is going to be."""
+
+import math
+from typing import NamedTuple
+
+from jockeyq.analytic.chain.blueprint import ACTIVITY_OF, Blueprint
+from jockeyq.analytic.chain.store import words_in
+from jockeyq.model.bank import Bank
+from jockeyq.support.errors import LimitError
+from jockeyq.support.values import whole
+
+MAX_STATES = 12_000_000
+_ENTRIES_PER_STATE = 12  # moves and key words that the limit allows for, on average
+_ESTIMATE_SLACK = 8  # the estimate may be this much too high, so nearer the limit the search decides
+
+
+class Cutoff(NamedTuple):
+    """Bounds, besides the capacity, that stand in for a bank with no limit. 0 means none."""
+
+    spread: int = 0  # between the longest and the shortest queue
+    walkers: int = 0  # on their way to one teller
+
+
+class SizeLimit:
+    """Refuses a chain that is plainly too large at once, and any other as soon as the search shows it."""
+
+    def __init__(self, blueprint: Blueprint, max_states: int | None, cutoff: Cutoff) -> None:
+        self._blueprint = blueprint
+        self._most = state_limit(max_states)
+        self._words = words_in(blueprint.packing)
+        self._estimate = estimate_states(blueprint, cutoff)
+        self.check_estimate(_ESTIMATE_SLACK)
+        self.likely_states = min(self._estimate, self._most // self._words)
+
+    def check_estimate(self, slack: int = 1) -> None:
+        if self._estimate > slack * self._most:
+            raise self._refusal(f"about {_readable(self._estimate)} states")
+
+    def check(self, states: int, moves: int) -> None:
+        if states > self._most:
+            estimate = f" (about {_readable(self._estimate)})" if self._estimate > states else ""
+            raise self._refusal(f"at least {states:,} states{estimate}")
+        if moves + states * self._words > _ENTRIES_PER_STATE * max(self._most, MAX_STATES):
+            raise self._refusal(
+                f"at least {states:,} states with {moves:,} moves, which take the memory of more"
+            )
+
+    def _refusal(self, size: str) -> LimitError:
+        return LimitError(
+            f"The chain has {size}; the limit is {self._most:,} states. To shrink it, "
+            f"{', or '.join(_remedies(self._blueprint))}. Or use `simulate`, or raise the limit with "
+            "--max-states (max_states in Python), allowing about 200 bytes a state."
+        )
+
+
+def state_limit(max_states: int | None) -> int:
+    return (
+        MAX_STATES
+        if max_states is None
+        else whole("max_states", max_states, most=2**31 // _ENTRIES_PER_STATE)
+    )
+
+
+def _readable(count: int) -> str:
+    if count < 10**12:
+        return f"{round(count, 2 - len(str(count))):,}"
+    return f"10^{round(math.log10(count))}"
+
+
+def _remedies(blueprint: Blueprint) -> list[str]:
+    bank = blueprint.bank
+    remedies = ["lower the load" if bank.most_inside == math.inf else "lower 'capacity'"]
+    if bank.tellers > 1:
+        remedies.append("use fewer tellers")
+    if len(blueprint.groups) > 1:
+        remedies.append('make the tellers equal, with ties = "random" and jockey_from = "longest"')
+    if not bank.shared and bank.tellers > 1:
+        remedies.append('use queues = "shared"')
+    if blueprint.rules.phase_mask or blueprint.rules.line_shift:
+        remedies.append("use fewer phases")
+    return remedies
+
+
+def estimate_states(blueprint: Blueprint, cutoff: Cutoff) -> int:
+    """Roughly how many states can be reached from the empty bank."""
+    bank, capacity = blueprint.bank, blueprint.capacity
+    tellers = bank.tellers
+    spread = cutoff.spread
+    if blueprint.rules.rows[1] == blueprint.rules.rows[2]:
+        return 1  # nobody arrives
+    shapes = [(len(group), *_statuses(bank, group[0])) for group in blueprint.groups]
+
+    def with_queues(empty: bool, lengths: int) -> int:
+        """The states in which each queue has one of `lengths` lengths above 0, or may be `empty`."""
+        count = 1
+        for size, resting, working in shapes:
+            count *= math.comb(size - 1 + empty * (1 + resting) + lengths * (resting + working), size)
+        return count
+
+    door = 1 << blueprint.rules.line_shift
+    if capacity < tellers:
+        # Only so many tellers can have a customer.
+        _, resting, working = shapes[0]
+        placings = math.comb(len(shapes) * (working + (0 if bank.shared else resting)) + capacity, capacity)
+        occupied = min(
+            placings, math.comb(tellers, capacity) * (capacity + 1) * (working + resting) ** capacity
+        )
+        return door * min(
+            occupied * with_queues(True, 0),
+            _all_shared(shapes, True) if bank.shared else with_queues(True, 1),
+        )
+    if bank.shared:
+        return door * (_all_shared(shapes, True) + (capacity - tellers) * _all_shared(shapes, False))
+    longest = -(-capacity // tellers) + (bank.routing == "fewest-waiting")
+    if bank.routing == "random":
+        # The queues fill a simplex, which has the volume of a cube with this side.
+        log_volume = (
+            math.lgamma(capacity + tellers + 1) - math.lgamma(capacity + 1) - math.lgamma(tellers + 1)
+        )
+        longest = max(1, round(math.exp(log_volume / tellers)) - 1)
+    elif bank.jockey[-1] == 1 and not (bank.patience_rate or bank.walk_rate):
+        spread = min(spread or capacity, 1 + sum(chance < 1 for chance in bank.jockey))
+    count = with_queues(True, longest)
+    if 0 < spread < longest:
+        count = with_queues(True, spread) + (capacity // tellers - spread) * (
+            with_queues(False, spread + 1) - with_queues(False, spread)
+        )
+    if bank.walk_rate and bank.jockeys:
+        count *= max(1, min(cutoff.walkers or capacity, capacity // (2 * tellers))) ** tellers
+    return door * max(count, 1)
+
+
+def _statuses(bank: Bank, teller: int) -> tuple[int, int]:
+    """The number of ways for a teller to rest, and to work."""
+    phases = dict.fromkeys(ACTIVITY_OF.values(), 0)
+    for activity in phases:
+        for time in bank.times(activity)[teller : teller + 1]:
+            form = None if time.name == "exponential" else time.as_phases()
+            phases[activity] = len(form.initial) if form else 1
+    return phases["rest"] if bank.rest_probability else 0, phases["service"] + phases["setup"]
+
+
+def _all_shared(shapes: list[tuple[int, int, int]], idle: bool) -> int:
+    return math.prod(
+        math.comb(size - 1 + idle + resting + working, size) for size, resting, working in shapes
+    )

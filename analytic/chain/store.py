@@ -1,0 +1,100 @@
+"""States packed into machine words, and a hash table that numbers them."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from jockeyq.support.arrays import Ints
+from jockeyq.support.kernels import lean_kernel, subroutine
+
+Packing = Ints  # [slot] → the word that holds its code, the shift within it, and the code's mask
+_GOLDEN = -0x61C8864680B583EB  # 2^64 over the golden ratio, as a signed word
+
+
+@lru_cache(maxsize=64)
+def packing_for(widths: tuple[int, ...]) -> Packing:
+    places, word, used = [], 0, 0
+    for width in widths:
+        if used + width > 63:
+            word, used = word + 1, 0
+        places.append((word, used, (1 << width) - 1))
+        used += width
+    return np.array(places, np.int64)
+
+
+def words_in(packing: Packing) -> int:
+    return int(packing[-1, 0]) + 1
+
+
+def packed(packing: Packing, states: Ints) -> Ints:
+    keys = np.zeros((len(states), words_in(packing)), np.int64)
+    for slot, (word, shift, _) in enumerate(packing.tolist()):
+        keys[:, word] |= states[:, slot] << shift
+    return keys
+
+
+def unpacked(packing: Packing, keys: Ints) -> Ints:
+    return np.asarray((keys[:, packing[:, 0]] >> packing[:, 1]) & packing[:, 2])
+
+
+@subroutine
+def unpack(packing: Packing, keys: Ints, index: int, state: Ints) -> None:
+    for slot in range(len(packing)):
+        state[slot] = (keys[np.uint64(index), np.uint64(packing[slot, 0])] >> packing[slot, 1]) & packing[
+            slot, 2
+        ]
+
+
+@subroutine
+def pack(packing: Packing, state: Ints, keys: Ints, index: int) -> None:
+    word = 0
+    for slot in range(len(packing)):
+        shift = packing[slot, 1]
+        word = (word if shift else 0) | state[slot] << shift
+        keys[np.uint64(index), np.uint64(packing[slot, 0])] = word
+
+
+@subroutine
+def number_of(table: Ints, keys: Ints, candidate: int, words: int) -> int:
+    """The number of the row equal to `keys[candidate]`, which becomes `candidate` if there is none.
+
+    `table` has a power of two of slots, each 0 or one more than a row's number. `words` is the length
+    of a row: as a constant, it lets the compiler unroll the loops.
+    """
+    mixed = 0
+    for word in range(words):
+        mixed = (mixed + keys[np.uint64(candidate), word]) * _GOLDEN
+        mixed ^= mixed >> 32
+    slot = (mixed * _GOLDEN) >> 32
+    while True:
+        slot &= len(table) - 1
+        row: int = table[np.uint64(slot)] - 1
+        if row < 0:
+            table[np.uint64(slot)] = candidate + 1
+            return candidate
+        word = 0
+        while word < words and keys[np.uint64(row), word] == keys[np.uint64(candidate), word]:
+            word += 1
+        if word == words:
+            return row
+        slot += 1
+
+
+@lean_kernel
+def _enter_all(table: Ints, keys: Ints, count: int) -> None:
+    for row in range(count):
+        number_of(table, keys, row, keys.shape[1])
+
+
+def table_for(keys: Ints, count: int) -> Ints:
+    """A table of the first `count` rows, which are distinct, with room for all rows of `keys`."""
+    table = np.zeros(1 << (3 * len(keys) // 2).bit_length(), np.int32)
+    if count:
+        _enter_all(table, keys, count)
+    return table
+
+
+def grown(array: Ints, used: int, length: int) -> Ints:
+    larger = np.empty((length, *array.shape[1:]), array.dtype)
+    larger[:used] = array[:used]
+    return larger

@@ -1,0 +1,118 @@
+"""The measures, as ratios of tallies. A tally counts something in each state, or counts some events.
+
+A tally of a teller, such as `busy_1`, is the sum over the group of lumped tellers that begins with it.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.chain.blueprint import Blueprint
+from jockeyq.analytic.chain.rules import (
+    ABANDON,
+    ARRIVE_SERVED,
+    ARRIVE_WAITING,
+    BLOCK,
+    DEPART,
+    JOCKEY,
+    PHASE,
+    SERVING,
+    STATUS_MASK,
+    Rules,
+    customers_inside,
+    queue_of,
+)
+from jockeyq.analytic.chain.store import Packing, unpack
+from jockeyq.analytic.chain.terms import Terms
+from jockeyq.model.measures import bank_measures, teller_measures
+from jockeyq.support.arrays import Floats, Ints
+from jockeyq.support.kernels import lean_kernel
+
+_OF_STATES = ("L", "Lq", "empty")
+_OF_TELLERS = ("idle", "busy", "setup", "rest", "L")  # the first four in the order of the statuses
+_OF_EVENTS = {
+    "offered": (ARRIVE_SERVED, ARRIVE_WAITING, BLOCK),
+    "admitted": (ARRIVE_SERVED, ARRIVE_WAITING),
+    "blocked": (BLOCK,),
+    "delayed": (ARRIVE_WAITING,),
+    "abandoned": (ABANDON,),
+    "jockey_flow": (JOCKEY,),
+    "throughput": (DEPART, JOCKEY),
+}
+_COUNTS_EVENT = np.array(
+    [[event in events for event in range(PHASE + 1)] for events in _OF_EVENTS.values()], float
+)
+_RATIOS = {
+    "W": ("L", "admitted"),
+    "Wq": ("Lq", "admitted"),
+    "p_block": ("blocked", "offered"),
+    "p_wait": ("delayed", "admitted"),
+    "p_abandon": ("abandoned", "admitted"),
+    "p_empty": ("empty", None),
+}
+
+
+class Definition(NamedTuple):
+    """A measure is the long-run rate of `numerator`, over that of `denominator` if any, over `tellers`."""
+
+    numerator: str
+    denominator: str | None
+    tellers: int = 1
+
+
+def definitions(blueprint: Blueprint) -> dict[str, Definition]:
+    found = {name: Definition(*_RATIOS.get(name, (name, None))) for name in bank_measures(blueprint.bank)}
+    stems = teller_measures(blueprint.bank)
+    for i, group in sorted((i, group) for group in blueprint.groups for i in group):
+        for stem in stems:
+            found[f"{stem}_{i + 1}"] = Definition(f"{stem}_{group[0] + 1}", None, len(group))
+    return found
+
+
+def measures_from(defined: Mapping[str, Definition], totals: Mapping[str, Any]) -> dict[str, Any]:
+    """The measures from the tallies' rates, in any arithmetic. One that is undefined is NaN."""
+    measures = {}
+    for name, (numerator, denominator, tellers) in defined.items():
+        divisor = totals[denominator] if denominator else tellers
+        measures[name] = totals[numerator] / divisor if divisor != 0 else float("nan")
+    return measures
+
+
+def state_tally_names(blueprint: Blueprint) -> list[str]:
+    return [*_OF_STATES, *(f"{stem}_{group[0] + 1}" for group in blueprint.groups for stem in _OF_TELLERS)]
+
+
+def state_tallies(blueprint: Blueprint, keys: Ints) -> Floats:
+    """[state, tally]."""
+    column = np.empty(blueprint.rules.tellers + 1, np.int64)
+    for place, group in enumerate(blueprint.groups):
+        for teller in group:
+            column[teller] = len(_OF_STATES) + len(_OF_TELLERS) * place
+    counts = np.zeros((len(keys), len(_OF_STATES) + len(_OF_TELLERS) * len(blueprint.groups)))
+    _count(blueprint.rules, blueprint.packing, keys, column, np.empty_like(column), counts)
+    return counts
+
+
+@lean_kernel
+def _count(rules: Rules, packing: Packing, keys: Ints, column: Ints, state: Ints, counts: Floats) -> None:
+    for index in range(len(keys)):
+        unpack(packing, keys, index, state)
+        inside = waiting = customers_inside(rules, state)
+        for i in range(rules.tellers):
+            status = state[i] & STATUS_MASK
+            waiting -= status == SERVING
+            counts[index, np.uint64(column[i] + status)] += 1
+            counts[index, np.uint64(column[i] + 4)] += queue_of(rules, state[i])
+        counts[index, 0], counts[index, 1], counts[index, 2] = inside, waiting, inside == 0
+
+
+def event_tally_names(blueprint: Blueprint) -> list[str]:
+    return [*_OF_EVENTS, *(f"throughput_{group[0] + 1}" for group in blueprint.groups)]
+
+
+def event_tallies(blueprint: Blueprint, terms: Terms) -> Floats:
+    """[term, tally]: 1 where the tally counts the term's moves."""
+    counted = _COUNTS_EVENT[:, terms.event]
+    firsts = np.array([[group[0]] for group in blueprint.groups])
+    return np.concatenate([counted, counted[-1] * (terms.teller == firsts)]).T

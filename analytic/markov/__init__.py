@@ -1,0 +1,1 @@
+"""Solvers for any continuous-time Markov chain. Nothing here knows a bank."""

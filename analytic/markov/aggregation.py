@@ -1,0 +1,43 @@
+"""A remedy for slow sweeps: solve a coarse chain of groups of states exactly, and rescale the groups."""
+
+import numpy as np
+
+from jockeyq.analytic.markov.elimination import Elimination
+from jockeyq.analytic.markov.levels import FLOOR, LevelIteration
+from jockeyq.analytic.markov.process import Process
+from jockeyq.support.arrays import Ints
+
+
+def groups_of(process: Process, labels: Ints) -> Ints:
+    """Group the states of each level by `labels`, which name something that may change slowly."""
+    assert process.levels is not None
+    labels = np.unique(labels, return_inverse=True)[1]
+    return np.unique(process.levels * (labels.max() + 1) + labels, return_inverse=True)[1]
+
+
+class Aggregation:
+    def __init__(self, process: Process, groups: Ints) -> None:
+        assert process.levels is not None
+        self._group, levels = groups, process.levels - process.levels.min()
+        size = int(self._group.max()) + 1
+        self._level = np.empty(size, np.int64)
+        self._level[self._group] = levels
+        sources = process.sources()
+        crosses = self._group[sources] != self._group[process.targets]
+        self._sources, self._rates = sources[crosses], process.rates[process.term_of[crosses]]
+        ends = self._group[self._sources] * size + self._group[process.targets[crosses]]
+        pairs, self._pair = np.unique(ends, return_inverse=True)
+        self._coarse = Elimination(Process.from_moves(size, pairs // size, pairs % size, np.ones(len(pairs))))
+
+    def correct(self, iteration: LevelIteration) -> None:
+        place = iteration.layout.place
+        for iterate in range(2):
+            shares = iteration.shares[place, iterate]
+            before = np.bincount(self._group, shares)
+            within = shares / before[self._group]
+            after = self._coarse.solve(np.bincount(self._pair, within[self._sources] * self._rates))
+            # A level too unlikely for floats keeps the shares that it had.
+            totals = np.bincount(self._level, after)[self._level]
+            after = np.divide(after, totals, out=before, where=totals > FLOOR)
+            iteration.shares[place, iterate] = within * after[self._group] + FLOOR
+        iteration.refresh()

@@ -1,0 +1,267 @@
+"""Gauss–Seidel sweeps over a chain whose level changes by at most one, with the levels solved exactly.
+
+Each level keeps its own conditional distribution, so nothing overflows. The ratio of two neighbouring
+levels follows from the flows between them, as in a birth–death chain. Nothing is subtracted.
+
+Two iterates run side by side from different starts. Small changes alone prove nothing when groups of
+states are nearly separate, but then the two iterates stay apart.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.markov.process import Process
+from jockeyq.support.arrays import Floats, Ints
+from jockeyq.support.kernels import lean_kernel, subroutine
+
+FLOOR = 1e-280  # no share falls below this, because arithmetic on subnormal numbers is slow
+_STARTING_PASSES = 2
+_MASS, _UP, _DOWN = range(3)
+
+
+class Layout(NamedTuple):
+    """A chain with its states in order of level, and each state's incoming moves."""
+
+    bounds: Ints  # where each level begins
+    place: Ints  # of each state
+    first: Ints
+    sources: Ints
+    weights: Floats  # a move's rate, over the rate of leaving its target
+    crossing: Floats  # [place] → the rates of going up and down a level
+
+
+class Iterate(NamedTuple):
+    shares: Floats  # [place]
+    masses: Floats  # [level] → the sum of its shares
+    levels: Floats  # [level] → its probability
+
+    def copy(self) -> "Iterate":
+        return Iterate(*(part.copy() for part in self))
+
+
+class LevelIteration:
+    def __init__(self, process: Process) -> None:
+        assert process.levels is not None
+        size, moves, levels = process.size, len(process.targets), process.levels
+        lowest = int(levels.min())
+        self.layout = Layout(
+            np.zeros(int(levels.max()) - lowest + 3, np.int64),
+            np.empty(size, np.uint32),
+            np.zeros(size + 2, np.uint32),
+            np.empty(moves, np.uint32),
+            np.empty(moves),
+            np.empty((size, 2)),
+        )
+        self.shares = np.empty((size, 2))
+        _arrange(
+            process.first,
+            process.targets,
+            process.term_of,
+            process.rates,
+            levels,
+            lowest,
+            self.layout,
+            self.shares.ravel(),
+        )
+        self._sums = np.empty((len(self.layout.bounds) - 2, 3, 2))
+        _start(self.layout, self.shares, self._sums)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take note of a change made to `shares` from outside."""
+        _sum_levels(self.layout, self.shares, self._sums)
+
+    def sweep(self, times: int = 1) -> None:
+        """Go up through the levels and down again."""
+        _sweep(self.layout, self.shares, self._sums, times)
+
+    def iterates(self) -> tuple[Iterate, Iterate]:
+        """Views that the next sweep overwrites."""
+        levels = np.empty((len(self._sums), 2))
+        _solve_levels(self._sums, levels)
+        one, two = (Iterate(self.shares[:, i], self._sums[:, _MASS, i], levels[:, i]) for i in range(2))
+        return one, two
+
+    def difference(self, one: Iterate, two: Iterate, negligible: float) -> float:
+        """The largest relative difference, in which a state's share of its level counts as at least `negligible`."""
+        return _difference(self.layout.bounds, one, two, negligible)
+
+    def probabilities(self, iterate: int = 0) -> Floats:
+        shares, masses, levels = self.iterates()[iterate]
+        weighted = np.repeat(levels / masses, np.diff(self.layout.bounds[:-1]))
+        weighted *= shares
+        return weighted.take(self.layout.place)
+
+
+@lean_kernel
+def _arrange(
+    out_first: Ints,
+    targets: Ints,
+    term_of: Ints,
+    rates: Floats,
+    levels: Ints,
+    lowest: int,
+    layout: Layout,
+    holding: Floats,
+) -> None:
+    bounds, place, first = layout.bounds, layout.place, layout.first
+    for level in levels:
+        bounds[level - lowest + 2] += 1
+    for at in range(2, len(bounds)):
+        bounds[at] += bounds[at - 1]
+    for state in range(len(place)):
+        place[state] = bounds[levels[state] - lowest + 1]
+        bounds[levels[state] - lowest + 1] += 1
+    for state in range(len(place)):
+        up = down = leaving = 0.0
+        for move in range(np.uint64(out_first[state]), np.uint64(out_first[state + 1])):
+            target = np.uint32(targets[move])
+            if target != state:
+                rate, step = rates[np.uint32(term_of[move])], levels[target] - levels[state]
+                first[place[target] + np.uint32(2)] += 1
+                leaving += rate
+                up += rate * (step > 0)
+                down += rate * (step < 0)
+        holding[state] = 1 / leaving
+        layout.crossing[place[state], 0], layout.crossing[place[state], 1] = up, down
+    for at in range(2, len(first)):
+        first[at] += first[at - 1]
+    for state in range(len(place)):
+        for move in range(np.uint64(out_first[state]), np.uint64(out_first[state + 1])):
+            target = np.uint32(targets[move])
+            if target != state:
+                slot = first[place[target] + np.uint32(1)]
+                first[place[target] + np.uint32(1)] += 1
+                layout.sources[slot] = place[state]
+                layout.weights[slot] = rates[np.uint32(term_of[move])] * holding[target]
+
+
+@lean_kernel
+def _start(layout: Layout, shares: Floats, sums: Floats) -> None:
+    """Let probability flow up from the lowest level, and give the second iterate a tilt and noise.
+
+    Shares that start too small fill up in a sweep or two, whereas those too large drain slowly.
+    """
+    noise = 1
+    for at in range(len(shares)):
+        shares[at, 0] = shares[at, 1] = 1.0 if at < layout.bounds[1] else FLOOR
+    for level in range(len(sums)):
+        for again in range(_STARTING_PASSES):
+            _relax(layout, shares, sums, level, again % 2 == 0)
+        _scale(layout, shares, sums, level, 1 / sums[level, _MASS, 0], 1 / sums[level, _MASS, 1])
+    for level in range(len(sums)):
+        low, high = layout.bounds[level], layout.bounds[level + 1]
+        for at in range(low, high):
+            noise = noise * 6364136223846793005 + 1442695040888963407
+            shares[at, 1] *= (1 + (at - low) / (high - low)) * (1 + ((noise >> 33) & 0xFFFFFF) / 2.0**23)
+
+
+@lean_kernel
+def _sum_levels(layout: Layout, shares: Floats, sums: Floats) -> None:
+    for level in range(len(sums)):
+        for iterate in range(2):
+            mass = up = down = 0.0
+            for at in range(np.uint64(layout.bounds[level]), np.uint64(layout.bounds[level + 1])):
+                share = shares[at, iterate]
+                mass, up, down = (
+                    mass + share,
+                    up + share * layout.crossing[at, 0],
+                    down + share * layout.crossing[at, 1],
+                )
+            sums[level, _MASS, iterate], sums[level, _UP, iterate], sums[level, _DOWN, iterate] = (
+                mass,
+                up,
+                down,
+            )
+
+
+@lean_kernel
+def _sweep(layout: Layout, shares: Floats, sums: Floats, times: int) -> None:
+    top = len(sums) - 1
+    for _ in range(times):
+        for visit in range(2 * top + 2):
+            level = min(visit, 2 * top + 1 - visit)
+            # Scale the neighbours so that the flows between them and this level balance, with this one near 1.
+            _scale(layout, shares, sums, level, 1 / sums[level, _MASS, 0], 1 / sums[level, _MASS, 1])
+            for other, inward, outward in ((level - 1, _UP, _DOWN), (level + 1, _DOWN, _UP)):
+                if 0 <= other <= top:
+                    one = sums[level, outward, 0] / sums[other, inward, 0]
+                    _scale(layout, shares, sums, other, one, sums[level, outward, 1] / sums[other, inward, 1])
+            _relax(layout, shares, sums, level, visit <= top)
+
+
+@subroutine
+def _scale(layout: Layout, shares: Floats, sums: Floats, level: int, one: float, two: float) -> None:
+    part = shares[layout.bounds[level] : layout.bounds[level + 1]]
+    for at in range(len(part)):
+        part[at, 0] *= one
+        part[at, 1] *= two
+    for kind in range(3):
+        sums[level, kind, 0] *= one
+        sums[level, kind, 1] *= two
+
+
+@subroutine
+def _relax(layout: Layout, shares: Floats, sums: Floats, level: int, forward: bool) -> None:
+    low, high = layout.bounds[level], layout.bounds[level + 1]
+    mass_one = mass_two = up_one = up_two = down_one = down_two = 0.0
+    for step in range(high - low):
+        at = np.uint64(low + step if forward else high - 1 - step)
+        one = two = FLOOR
+        move, end = np.uint64(layout.first[at]), np.uint64(layout.first[at + np.uint64(1)])
+        while move < end:
+            source, weight = layout.sources[move], layout.weights[move]
+            one += weight * shares[source, 0]
+            two += weight * shares[source, 1]
+            move += np.uint64(1)
+        shares[at, 0], shares[at, 1] = one, two
+        up, down = layout.crossing[at, 0], layout.crossing[at, 1]
+        mass_one, up_one, down_one = mass_one + one, up_one + up * one, down_one + down * one
+        mass_two, up_two, down_two = mass_two + two, up_two + up * two, down_two + down * two
+    sums[level, _MASS, 0], sums[level, _UP, 0], sums[level, _DOWN, 0] = mass_one, up_one, down_one
+    sums[level, _MASS, 1], sums[level, _UP, 1], sums[level, _DOWN, 1] = mass_two, up_two, down_two
+
+
+@lean_kernel
+def _solve_levels(sums: Floats, masses: Floats) -> None:
+    """The birth–death chain of the levels, worked outward from its likeliest level."""
+    for iterate in range(2):
+        likeliest, relative = 0, 0.0
+        for level in range(1, len(sums)):
+            relative += np.log(_ratio(sums, level, iterate))
+            if relative > 0:
+                likeliest, relative = level, 0.0
+        masses[likeliest, iterate] = total = 1.0
+        for level in range(likeliest + 1, len(sums)):
+            masses[level, iterate] = masses[level - 1, iterate] * _ratio(sums, level, iterate)
+            total += masses[level, iterate]
+        for level in range(likeliest, 0, -1):
+            masses[level - 1, iterate] = masses[level, iterate] / _ratio(sums, level, iterate)
+            total += masses[level - 1, iterate]
+        for level in range(len(sums)):
+            masses[level, iterate] /= total
+
+
+@subroutine
+def _ratio(sums: Floats, level: int, iterate: int) -> float:
+    """The probability of `level` over that of the one below."""
+    up: float = sums[level - 1, _UP, iterate] / sums[level - 1, _MASS, iterate]
+    down: float = sums[level, _DOWN, iterate] / sums[level, _MASS, iterate]
+    return up / down
+
+
+@lean_kernel
+def _difference(bounds: Ints, one: Iterate, two: Iterate, negligible: float) -> float:
+    worst = 0.0
+    for level in range(len(one.levels)):
+        both = one.levels[level] + two.levels[level]
+        if not both < np.inf:
+            return np.inf
+        worst = max(worst, abs(one.levels[level] - two.levels[level]) / (both + FLOOR))
+        to_one, to_two = 1 / one.masses[level], 1 / two.masses[level]
+        for at in range(np.uint64(bounds[level]), np.uint64(bounds[level + 1])):
+            a, b = one.shares[at] * to_one, two.shares[at] * to_two
+            if abs(a - b) > worst * (a + b + negligible):
+                worst = abs(a - b) / (a + b + negligible)
+    return 2 * worst

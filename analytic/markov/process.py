@@ -1,0 +1,89 @@
+"""A continuous-time Markov chain, in the form that every solver takes."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jockeyq.support.arrays import Floats, Ints
+from jockeyq.support.kernels import lean_kernel
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True, eq=False)
+class Process:
+    """State `s` has the moves `first[s]` up to `first[s + 1]`; move `m` has the rate `rates[term_of[m]]`.
+
+    Several moves may join the same two states, and a move may stay where it is. Such a move changes
+    no probability, but it has a flow, as lost arrivals do.
+    """
+
+    first: Ints  # int64
+    targets: Ints  # int32
+    term_of: Ints  # int32
+    rates: Floats  # all above 0
+    levels: Ints | None = None  # a hint: numbers that no move changes by more than one
+    irreducible: bool = False  # a promise that saves a search
+
+    @classmethod
+    def from_moves(
+        cls, size: int, sources: Ints, targets: Ints, rates: Floats, levels: Ints | None = None
+    ) -> "Process":
+        """Each move becomes a term of its own, with the number that it has here."""
+        order = np.argsort(sources, kind="stable").astype(np.int32)
+        first = np.zeros(size + 1, np.int64)
+        np.cumsum(np.bincount(sources, minlength=size), out=first[1:])
+        return cls(first, targets[order].astype(np.int32), order, np.array(rates, float), levels)
+
+    @property
+    def size(self) -> int:
+        return len(self.first) - 1
+
+    def sources(self) -> Ints:
+        return np.repeat(np.arange(self.size, dtype=np.int32), np.diff(self.first))
+
+    def generator(self) -> "csr_array":
+        from scipy.sparse import coo_array
+
+        sources = self.sources()
+        real = sources != self.targets
+        sources, targets, rates = sources[real], self.targets[real], self.rates[self.term_of[real]]
+        own = np.arange(self.size, dtype=np.int32)
+        entries = np.concatenate([rates, -np.bincount(sources, rates, self.size)])
+        places = np.concatenate([sources, own]), np.concatenate([targets, own])
+        return coo_array((entries, places), shape=(self.size, self.size)).tocsr()
+
+    def flows(self, weights: Floats) -> tuple[Floats, float]:
+        """How often each term's moves happen when states have these weights, and the imbalance.
+
+        The imbalance is the sum over states of |flow in - flow out|, over the total flow.
+        """
+        flows = np.zeros(len(self.rates))
+        imbalance = _flows(
+            self.first, self.targets, self.term_of, self.rates, weights, flows, np.zeros(self.size)
+        )
+        return flows, imbalance
+
+
+@lean_kernel
+def _flows(
+    first: Ints, targets: Ints, term_of: Ints, rates: Floats, weights: Floats, flows: Floats, net: Floats
+) -> float:
+    total = 0.0
+    for state in range(len(net)):
+        weight, leaving = weights[state], 0.0
+        for move in range(np.uint64(first[state]), np.uint64(first[state + 1])):
+            term, target = np.uint32(term_of[move]), np.uint32(targets[move])
+            flow = weight * rates[term]
+            flows[term] += flow
+            if target != state:
+                net[target] += flow
+                leaving += flow
+        net[state] -= leaving
+        total += leaving
+    imbalance = 0.0
+    for state in range(len(net)):
+        imbalance += abs(net[state])
+    return imbalance / total if total else imbalance

@@ -1,0 +1,180 @@
+"""The long-run distribution of a chain: the choice of method, and the check of its answer."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.markov.aggregation import Aggregation, groups_of
+from jockeyq.analytic.markov.classes import absorption_chain, closed_classes, restricted
+from jockeyq.analytic.markov.elimination import Elimination
+from jockeyq.analytic.markov.levels import LevelIteration
+from jockeyq.analytic.markov.process import Process
+from jockeyq.support.arrays import Floats, Ints
+from jockeyq.support.errors import AccuracyError, LimitError
+from jockeyq.support.progress import Progress
+
+SMALLEST = 1e-250  # probabilities below this are given as 0
+MAX_RESIDUAL = 1e-10
+MAX_ELIMINATION_BYTES, MAX_ELIMINATION_WORK = 6e9, 3e12
+
+_TOLERANCE, _ROUNDING = 2e-11, 1e-14
+_SMALL = 256  # states, up to which elimination is as quick as sweeps
+_PLAIN_SWEEPS = 200  # the most that are worth doing before the cost of elimination is known
+_WORK_PER_MOVE = 30  # multiplications that elimination does in the time that a sweep spends on a move
+_LEAST_GROUP = 12  # states on average; with fewer, the coarse chain is nearly as hard as the whole
+_SWEEPS_PER_ROUND, _ROUND_COST, _MAX_ROUNDS = 3, 15, 3000
+
+SlowLabels = Callable[[], Iterable[Ints]]
+
+
+class Stationary(NamedTuple):
+    probabilities: Floats
+    residual: float  # the sum over states of |flow in - flow out|, over the total flow
+    method: str
+    flows: Floats  # of each term
+    second: Callable[[], Floats] | None  # another iterate, if the least likely states of a level may be off
+
+
+def stationary(
+    process: Process, start: Floats | None = None, *, thorough: bool = True, slow: SlowLabels = tuple
+) -> Stationary:
+    """The checked long-run distribution from `start`, the probabilities of the first states (default: state 0).
+
+    Every probability above `SMALLEST` has a relative error of about 1e-11 or less. Without `thorough`
+    that may not hold for states that are negligible within their level; `second` then lets the caller
+    see whether they matter. `slow` gives ways to label the states by something that may change slowly.
+    """
+    if process.irreducible:
+        probabilities, method, second = _solve_irreducible(process, thorough, slow)
+    else:
+        probabilities, method, second = _solve_reducible(
+            process, np.ones(1) if start is None else start, thorough, slow
+        )
+    flows, residual = process.flows(probabilities)
+    if not residual <= MAX_RESIDUAL:
+        raise AccuracyError(
+            f"The solution fails its check: its residual is {residual:.1e}, above {MAX_RESIDUAL}. "
+            "Bring the rates closer together, or solve the model in fractions."
+        )
+    return Stationary(probabilities, residual, method, flows, second)
+
+
+_Answer = tuple[Floats, str, Callable[[], Floats] | None]
+
+
+def _solve_reducible(process: Process, start: Floats, thorough: bool, slow: SlowLabels) -> _Answer:
+    classes = closed_classes(process, start)
+    if len(classes[0]) == process.size:
+        return _solve_irreducible(process, thorough, slow)
+    chances = np.ones(1)
+    if len(classes) > 1:
+        chances = _eliminate(absorption_chain(process, start, classes))[0][: len(classes)]
+    answers = [_solve_class(process, members, thorough, slow) for members in classes]
+
+    def joined(parts: Iterable[Floats]) -> Floats:
+        probabilities = np.zeros(process.size)
+        for members, chance, part in zip(classes, chances / chances.sum(), parts, strict=True):
+            probabilities[members] = chance * part
+        return probabilities
+
+    def second() -> Floats:
+        return joined(other() if other else part for part, _, other in answers)
+
+    rough = any(other for _, _, other in answers)
+    return joined(part for part, _, _ in answers), answers[0][1], second if rough else None
+
+
+def _solve_class(process: Process, members: Ints, thorough: bool, slow: SlowLabels) -> _Answer:
+    if len(members) == 1:
+        return np.ones(1), "elimination", None
+    return _solve_irreducible(restricted(process, members), thorough, lambda: (x[members] for x in slow()))
+
+
+def _eliminate(process: Process, elimination: Elimination | None = None) -> _Answer:
+    elimination = elimination or Elimination(process)
+    if not _affordable(elimination):
+        raise LimitError(
+            f"No iteration settles this chain of {process.size:,} states, and elimination would take "
+            f"{elimination.memory / 1e9:,.1f} GB and {elimination.plan.work:.0e} multiplications (the limits are "
+            f"{MAX_ELIMINATION_BYTES / 1e9:.0f} GB and {MAX_ELIMINATION_WORK:.0e}). Make it smaller, or simulate it."
+        )
+    return elimination.solve(process.rates), "elimination", None
+
+
+def _affordable(elimination: Elimination) -> bool:
+    return elimination.memory <= MAX_ELIMINATION_BYTES and elimination.plan.work <= MAX_ELIMINATION_WORK
+
+
+def _solve_irreducible(process: Process, thorough: bool, slow: SlowLabels) -> _Answer:
+    if process.size <= _SMALL or process.levels is None:
+        return _eliminate(process)
+    # A group of states may be entered rarely and yet matter, if it is left as rarely.
+    span = float(process.rates.min() / process.rates.max())
+    negligible = SMALLEST if thorough else max(SMALLEST, 1e-6 * span**3)
+    iteration = LevelIteration(process)
+    method = "level sweeps"
+    with Progress("Solving") as bar:
+
+        def sweep(_: int) -> None:
+            iteration.sweep()
+            bar.advance()
+
+        if not _converges(iteration, sweep, _PLAIN_SWEEPS, negligible, patience=12):
+            elimination = Elimination(process, int(iteration.probabilities().argmax()))
+            sweeps = elimination.plan.work / _WORK_PER_MOVE / len(process.targets)
+            rounds = int(min(sweeps / _ROUND_COST, _MAX_ROUNDS)) if _affordable(elimination) else _MAX_ROUNDS
+            if rounds < 30 or not _converges(
+                iteration, _aggregating(process, iteration, slow, sweep), rounds, negligible, 30
+            ):
+                return _eliminate(process, elimination)
+            method = "level sweeps with aggregation"
+    return iteration.probabilities(), method, None if thorough else lambda: iteration.probabilities(1)
+
+
+def _aggregating(
+    process: Process, iteration: LevelIteration, slow: SlowLabels, sweep: Callable[[int], None]
+) -> Callable[[int], None]:
+    groupings = (groups_of(process, labels) for labels in slow())
+    aggregations = [
+        Aggregation(process, groups) for groups in groupings if groups.max() < process.size / _LEAST_GROUP
+    ]
+
+    def step(number: int) -> None:
+        if aggregations:
+            aggregations[number % len(aggregations)].correct(iteration)
+        for _ in range(_SWEEPS_PER_ROUND):
+            sweep(number)
+
+    return step
+
+
+def _converges(
+    iteration: LevelIteration, step: Callable[[int], None], budget: int, negligible: float, patience: int
+) -> bool:
+    """Take steps until the iterates agree and have come to rest, or their pace shows that the budget will not do."""
+    done, ahead, gap, pace = 0, patience, 2.0, 0.0
+    while done < budget:
+        for number in range(done, done + ahead):
+            step(number)
+        done += ahead
+        one, two = iteration.iterates()
+        before, gap = gap, iteration.difference(one, two, negligible)
+        if gap > _ROUNDING:
+            pace = math.log(before / gap) / ahead if gap < before else 0.0
+        error = gap
+        if gap <= _TOLERANCE:
+            earlier = one.copy()
+            step(done)
+            done += 1
+            change = iteration.difference(earlier, iteration.iterates()[0], negligible)
+            error = change / min(pace, 1) if pace else change
+            if error <= _TOLERANCE or change <= _ROUNDING:
+                return True
+        needed = math.log(error / _TOLERANCE) / pace if pace else math.inf
+        # Far-off states converge last, so the gap may stand still for a while and then fall fast.
+        if done + needed > budget and done > 2 * patience and (negligible > SMALLEST or gap == math.inf):
+            return False
+        ahead = max(1, math.ceil(min(0.9 * needed, patience)))
+    return False

@@ -1,0 +1,171 @@
+"""The steady state of a bank, as users get it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jockeyq.analytic.chain import labels
+from jockeyq.analytic.chain.bank_chain import NO_CUTOFF, BankChain
+from jockeyq.analytic.chain.blueprint import Blueprint
+from jockeyq.analytic.chain.size import Cutoff
+from jockeyq.analytic.stability import require_steady_state
+from jockeyq.analytic.steady import Steady, settle, without_underflow
+from jockeyq.analytic.unlimited import Truncation, solve_unlimited
+from jockeyq.model.bank import Bank, require_bank
+from jockeyq.model.measures import measure_table
+from jockeyq.model.states import State, StateChances, customers_in, read_state
+from jockeyq.support.arrays import Floats, Ints, frozen
+from jockeyq.support.display import Block, number
+from jockeyq.support.results import FrozenMap, Result
+
+if TYPE_CHECKING:
+    import polars
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Solution(Result):
+    """The exact long-run behaviour of a bank. Measures are right to 1e-9, relative."""
+
+    bank: Bank
+    states: int  # of the chain that was solved, in which equal tellers are lumped
+    lumped: bool
+    measures: Mapping[str, float]
+    number_in_bank: Floats  # the probabilities of 0, 1, 2, … customers
+    residual: float  # the sum over states of |flow in - flow out|, over the total flow
+    method: str
+    truncation: Truncation | None  # with capacity = inf
+    _max_states: int | None = None
+    _solved: Steady | None = field(default=None, compare=False)
+
+    @cached_property
+    def steady(self) -> Steady:
+        """The chain behind this result, long enough to stand for a bank with no limit. For other solvers."""
+        return self._solved or settle(self._chain(lump=True))
+
+    @cached_property
+    def _thorough(self) -> Steady:
+        return self.steady if self.steady.thorough else settle(self.steady.chain, thorough=True)
+
+    @cached_property
+    def _labelled_chain(self) -> BankChain:
+        return self._chain(lump=False) if self.lumped else self.steady.chain
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.lexsort(self._labelled_chain.states().T[::-1])
+
+    def _chain(self, lump: bool) -> BankChain:
+        capacity, cutoff = self.stand_in
+        blueprint = Blueprint(self.bank, capacity=capacity, lump=lump)
+        return BankChain(blueprint, cutoff=cutoff, max_states=self._max_states)
+
+    @property
+    def stand_in(self) -> tuple[int | None, Cutoff]:
+        """The capacity and cutoff of a finite chain whose own measures are right, if the bank has no limit."""
+        if self.truncation is None:
+            return None, NO_CUTOFF
+        return max(len(self.number_in_bank), self.truncation.capacity), self.truncation.cutoff
+
+    @property
+    def columns(self) -> list[str]:
+        """What the parts of a labelled state are: n1, …, k1, …, and any that a variant adds."""
+        return labels.columns_with_phases(self._labelled_chain.blueprint)
+
+    @cached_property
+    def state_table(self) -> Ints:
+        """A row of `columns` for each labelled state, sorted."""
+        return frozen(self._labelled_chain.states()[self._order])
+
+    @cached_property
+    def vector(self) -> Floats:
+        """The stationary probability of each row of `state_table`."""
+        steady = settle(self._labelled_chain, thorough=True) if self.lumped else self._thorough
+        return frozen(without_underflow(steady.probabilities[self._order]))
+
+    @cached_property
+    def probabilities(self) -> Mapping[State, float]:
+        """The stationary probability of each labelled state."""
+        return FrozenMap(zip(map(tuple, self.state_table.tolist()), self.vector.tolist(), strict=True))
+
+    @property
+    def generator(self) -> "csr_array":
+        """The sparse generator, whose rows and columns are in the order of `state_table`."""
+        return self._labelled_chain.process.generator()[self._order][:, self._order]
+
+    def probability(self, state: object = None, /, **parts: int) -> float:
+        """The probability of one labelled state, whatever its phases: `(2, 1, 1, -1)`, or `n1=2, n2=1, k2=-1`."""
+        wanted, steady = read_state(self.bank, parts if state is None else state), self._thorough
+        blueprint = steady.chain.blueprint
+        if (
+            max(wanted[: self.bank.tellers]) > blueprint.rules.queue_mask
+            or customers_in(self.bank, wanted) > blueprint.capacity
+        ):
+            return 0.0
+        codes = labels.in_stored_order(blueprint, labels.encoded(blueprint, np.array([wanted])))[0]
+        level = (steady.chain.levels == customers_in(self.bank, wanted)).nonzero()[0]
+        matches = (labels.without_phases(blueprint, steady.chain.codes(level)) == codes).all(axis=1)
+        top, bottom = without_underflow(steady.probabilities[level[matches]]).sum().as_integer_ratio()
+        return float(top / (bottom * labels.arrangements(blueprint, codes)))
+
+    def as_start(self) -> StateChances:
+        """The stationary distribution, phases included, as a `start` for a run."""
+        return StateChances(tuple(self.columns), self.state_table, self.vector)
+
+    def state_frame(self) -> "polars.DataFrame":
+        import polars
+
+        return polars.DataFrame(
+            {**dict(zip(self.columns, self.state_table.T, strict=True)), "probability": self.vector}
+        )
+
+    def to_frame(self) -> "polars.DataFrame":
+        import polars
+
+        return polars.DataFrame({"measure": list(self.measures), "value": list(self.measures.values())})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "kendall": self.bank.kendall}
+
+    def blocks(self) -> list[Block]:
+        lumped = ", equal tellers lumped" if self.lumped else ""
+        heading = f"{self.bank.kendall}: {self.states:,} states{lumped}, solved by {self.method}; residual {self.residual:.1e}."
+        if self.truncation:
+            heading += f" Standing in for no limit causes a relative error of at most about {self.truncation.error:.1e}."
+        return [
+            *self.bank.caveats,
+            heading,
+            measure_table(["exact"], {name: [number(x)] for name, x in self.measures.items()}),
+        ]
+
+
+def solve(bank: Bank, *, lump: bool = True, max_states: int | None = None) -> Solution:
+    """The exact steady state of a bank.
+
+    Equal tellers are lumped unless `lump` is false, which changes no measure. A chain of more than
+    `max_states` states (default 12 million) is refused.
+    """
+    require_bank(bank)
+    require_steady_state(bank)
+    truncation = None
+    if bank.most_inside < math.inf:
+        steady = settle(BankChain(Blueprint(bank, lump=lump), max_states=max_states))
+        totals, number_in_bank = steady.totals, steady.level_probabilities()
+    else:
+        steady, totals, number_in_bank, truncation = solve_unlimited(bank, lump, max_states)
+    return Solution(
+        bank=bank,
+        states=steady.chain.size,
+        lumped=steady.chain.blueprint.lumped,
+        measures=FrozenMap(steady.chain.measures(totals)),
+        number_in_bank=frozen(number_in_bank),
+        residual=steady.residual,
+        method=steady.method,
+        truncation=truncation,
+        _max_states=max_states,
+        _solved=None if truncation else steady,
+    )

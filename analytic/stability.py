@@ -1,0 +1,63 @@
+"""Whether a bank has a steady state."""
+
+import math
+from fractions import Fraction
+
+from jockeyq.model.bank import Bank
+from jockeyq.support.errors import NoSteadyStateError
+
+_REMEDY = "Give a finite 'capacity', or study a stretch of time with `day` or `transient`."
+
+
+def top_speeds(bank: Bank) -> list[Fraction]:
+    """The customers per unit time that each teller gets through with an endless queue."""
+    cycles = [time.expected for time in bank.service]
+    for i, time in enumerate(bank.setup):
+        cycles[i] += time.expected
+    for i, time in enumerate(bank.rest if bank.rest_when == "always" else ()):
+        cycles[i] += bank.rest_probability * time.expected
+    return [1 / cycle for cycle in cycles]
+
+
+def require_steady_state(bank: Bank) -> None:
+    if bank.changes_with_time:
+        raise NoSteadyStateError(
+            "A bank that closes, or whose arrivals or tellers change by period, has no steady state. "
+            "Use `day` or `transient`, or remove 'closes' and the schedules."
+        )
+    if bank.most_inside < math.inf or bank.patience_rate:
+        return
+    arrivals, speeds = bank.arrival_rate, top_speeds(bank)
+    assert isinstance(arrivals, Fraction)
+    if arrivals >= sum(speeds):
+        lost_time = " (after rest and setup)" if bank.rest or bank.setup else ""
+        raise NoSteadyStateError(
+            f"The bank has no steady state: customers arrive at the rate {float(arrivals):.6g}, and the tellers "
+            f"can serve at most {float(sum(speeds)):.6g}{lost_time}. Add tellers. {_REMEDY}"
+        )
+    if bank.routing == "random":
+        _require_no_teller_overloaded(bank, arrivals / bank.tellers, speeds)
+
+
+def _require_no_teller_overloaded(bank: Bank, share: Fraction, speeds: list[Fraction]) -> None:
+    """Under random routing every teller is sent `share`, however slow."""
+    if share < min(speeds):
+        return
+
+    def copes(chance: Fraction) -> bool:
+        # A teller who wins a jockey with this chance at each completion has share / (1 - chance) to serve.
+        served = (speed if chance == 1 else min(speed, share / (1 - chance)) for speed in speeds)
+        return sum(served) > share * bank.tellers
+
+    overload = (
+        f'routing = "random" sends teller {speeds.index(min(speeds)) + 1} customers at the rate '
+        f"{float(share):.6g}, and it can serve at most {float(min(speeds)):.6g}"
+    )
+    if bank.jockey_from == "nearest" and bank.tellers > 2 and copes(max(bank.jockey)):
+        raise NoSteadyStateError(
+            f"It cannot be decided whether the bank has a steady state: {overload}, and jockeying from the "
+            f"nearest queue may or may not relieve it. {_REMEDY}"
+        )
+    if not copes(bank.jockey[-1]):
+        relief = ", and jockeying takes too few of them away" if bank.jockeys else ""
+        raise NoSteadyStateError(f"The bank has no steady state: {overload}{relief}. {_REMEDY}")

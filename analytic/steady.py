@@ -1,0 +1,46 @@
+"""A finite chain in its steady state."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.chain.bank_chain import BankChain
+from jockeyq.analytic.markov.stationary import SMALLEST, stationary
+from jockeyq.support.arrays import Floats
+
+_AGREEMENT = 1e-10
+
+
+class Steady(NamedTuple):
+    chain: BankChain
+    probabilities: Floats
+    totals: dict[str, float]
+    residual: float
+    method: str
+    thorough: bool  # whether even the least likely states of each level are accurate
+
+    def level_probabilities(self) -> Floats:
+        return without_underflow(np.bincount(self.chain.levels, self.probabilities))
+
+
+def settle(chain: BankChain, thorough: bool = False) -> Steady:
+    """Solve a chain such that every tally is accurate, and with `thorough` every probability."""
+    found = stationary(chain.process, chain.start, thorough=thorough, slow=chain.slow_labels)
+    totals = chain.totals(found.probabilities, found.flows)
+    if found.second and largest_difference(totals, chain.totals(found.second())) > _AGREEMENT:
+        return settle(chain, thorough=True)
+    noise = SMALLEST * max(totals["offered"], totals["throughput"])
+    totals = {
+        name: total * (total > (noise if name in chain.event_tally_names else SMALLEST))
+        for name, total in totals.items()
+    }
+    return Steady(chain, found.probabilities, totals, found.residual, found.method, found.second is None)
+
+
+def largest_difference(one: dict[str, float], other: dict[str, float]) -> float:
+    """Relative, over the names of `one`."""
+    return max(abs(value - other[name]) / max(value, other[name], SMALLEST) for name, value in one.items())
+
+
+def without_underflow(probabilities: Floats) -> Floats:
+    return np.where(probabilities > SMALLEST, probabilities, 0.0)

@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jockeyq.commands.common import Approximate, AsJson, MaxStates, Model, Settings, load_bank, show
+
+
+def run(
+    model: Model = None,
+    settings: Settings = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Give fractions, not floats.")] = False,
+    state: Annotated[
+        list[str] | None, typer.Option(help="Also give the probability of this state, such as 2,1,1,-1.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Write the measures to a table file.")] = None,
+    probabilities: Annotated[
+        Path | None, typer.Option(help="Write every state's probability to a table file.")
+    ] = None,
+    approximate: Approximate = False,
+    max_states: MaxStates = None,
+    as_json: AsJson = False,
+) -> None:
+    """Solve the bank's steady state exactly."""
+    import jockeyq
+    from jockeyq.support.files import require_distinct
+    from jockeyq.support.tables.writing import require_writable, write_table
+
+    bank = load_bank(model, settings, approximate)
+    require_distinct(model=model, out=out, probabilities=probabilities)
+    for path in filter(None, (out, probabilities)):
+        require_writable(path)
+    solution = (jockeyq.solve_exact if exact else jockeyq.solve)(bank, max_states=max_states)
+    chances = {text: solution.probability(text) for text in state or []}
+    if probabilities:
+        write_table(solution.state_frame(), probabilities)
+    if out:
+        write_table(solution.to_frame(), out)
+    show(solution, as_json, {"probabilities": chances} if chances else {})
