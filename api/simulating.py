@@ -1,0 +1,76 @@
+"""The simulator's public face. It stands above both engines, since a stationary start needs the exact one."""
+
+from jockeyq.model.bank import Bank
+from jockeyq.model.states import is_stationary
+from jockeyq.sim.experiment import plan_experiment
+from jockeyq.sim.logs import Walkthrough, walk_through
+from jockeyq.sim.simulation import Simulation, run_experiment
+from jockeyq.support import values
+from jockeyq.support.errors import InputError
+from jockeyq.support.files import PathLike, require_distinct
+
+_LEAST_FOR_PRECISION = 10
+
+
+def simulate(
+    bank: Bank,
+    *,
+    horizon: float | None = None,
+    replications: int = 20,
+    warmup: float = 0.0,
+    seed: int | None = None,
+    method: str = "event",
+    step: float | None = None,
+    start: object = None,
+    precision: float | str | None = None,
+    workers: int | None = None,
+    scheduler: object = None,
+    trace: PathLike | None = None,
+    customers: PathLike | None = None,
+) -> Simulation:
+    """Simulate independent replications from time 0 to `horizon`, and measure from `warmup` on.
+
+    `horizon` defaults to the working day, or else to the time that about 10,000 customers take.
+    `method` is "event", "step" (of length `step`) or "customer". `start` is a state, a mapping from
+    states to probabilities, or "stationary". `precision`, such as "0.5%", adds replications until the
+    intervals of L, W and throughput are that narrow. `workers` defaults to all cores; `scheduler` is a
+    Dask address or client. Neither changes the numbers. `trace` and `customers` name files for a state
+    log and for customer records.
+    """
+    require_distinct(trace=trace, customers=customers)
+    wanted = None if precision is None else values.share("precision", precision)
+    if wanted is not None:
+        replications = max(values.whole("replications", replications), _LEAST_FOR_PRECISION)
+    experiment = plan_experiment(
+        bank,
+        horizon=horizon,
+        replications=replications,
+        warmup=warmup,
+        seed=seed,
+        method=method,
+        step=step,
+        start=_spelt_out(bank, start),
+    )
+    if scheduler is not None and (trace or customers):
+        raise InputError(
+            "A state log or customer records are written on this machine. Leave out the scheduler."
+        )
+    return run_experiment(
+        experiment, precision=wanted, workers=workers, scheduler=scheduler, trace=trace, customers=customers
+    )
+
+
+def walkthrough(
+    bank: Bank, *, events: int = 20, seed: int | None = None, start: object = None
+) -> Walkthrough:
+    """The first events of the first replication, with the state and the calendar after each."""
+    experiment = plan_experiment(bank, replications=1, seed=seed, start=_spelt_out(bank, start))
+    return walk_through(experiment, values.whole("events", events, most=10_000))
+
+
+def _spelt_out(bank: Bank, start: object) -> object:
+    if not is_stationary(start):
+        return start
+    from jockeyq.analytic.solution import solve
+
+    return solve(bank).as_start()

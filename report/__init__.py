@@ -1,0 +1,1 @@
+"""Results → sweeps, tables, figures and documents."""

@@ -1,0 +1,80 @@
+"""From tallies to measures and their intervals."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from jockeyq.model.bank import Bank
+from jockeyq.model.measures import measure_names, teller_measures
+from jockeyq.sim import world
+from jockeyq.support.arrays import Floats
+
+CONFIDENCE = 0.95
+_STATUS_OF = {"idle": world.IDLE, "busy": world.SERVING, "setup": world.SETUP, "rest": world.RESTING}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An estimate and its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+    @property
+    def half_width(self) -> float:
+        return max(self.high - self.mean, self.mean - self.low)
+
+
+def ratios(bank: Bank, tallies: Floats, durations: Floats) -> dict[str, tuple[Floats, Floats]]:
+    """Each measure's numerator and denominator, from tallies [sample, slot, tally] that cover `durations`."""
+    tellers, door, visits = tallies[:, :-2], tallies[:, -2], tallies[:, -1]
+    admitted = door[:, world.OFFERED] - door[:, world.BLOCKED]
+    before_service = tellers[:, :, world.QUEUED] + tellers[:, :, world.SETUP]
+    waiting = before_service.sum(axis=1) + door[:, world.QUEUED]
+    found = {
+        "L": (waiting + tellers[:, :, world.SERVING].sum(axis=1), durations),
+        "Lq": (waiting, durations),
+        "W": (visits[:, world.STAYED], admitted),
+        "Wq": (visits[:, world.WAITED], admitted),
+        "p_block": (door[:, world.BLOCKED], door[:, world.OFFERED]),
+        "p_wait": (door[:, world.DELAYED], admitted),
+        "p_abandon": (visits[:, world.GAVE_UP], admitted),
+        "p_empty": (door[:, world.EMPTY], durations),
+        "throughput": (tellers[:, :, world.FINISHED].sum(axis=1), durations),
+        "jockey_flow": (tellers[:, :, world.PULLED].sum(axis=1), durations),
+    }
+    of_tellers = {stem: tellers[:, :, status] for stem, status in _STATUS_OF.items()}
+    of_tellers |= {
+        "L": before_service + tellers[:, :, world.SERVING],
+        "throughput": tellers[:, :, world.FINISHED],
+    }
+    for stem in teller_measures(bank):
+        found |= {f"{stem}_{i + 1}": (of_tellers[stem][:, i], durations) for i in range(bank.tellers)}
+    return {name: found[name] for name in measure_names(bank)}
+
+
+def quotients(numerators: Floats, denominators: Floats) -> Floats:
+    """NaN where the denominator is 0."""
+    return np.asarray(numerators / np.where(denominators > 0, denominators, np.nan))
+
+
+def estimate(numerators: Floats, denominators: Floats, most: float = math.inf) -> Estimate:
+    """The ratio of the sums over independent samples, with a t interval by the delta method.
+
+    Unlike the mean of the samples' own ratios, it has no bias that more samples leave in place.
+    """
+    from scipy.special import stdtrit
+
+    count, total = len(numerators), float(denominators.sum())
+    mean = float(numerators.sum()) / total if total else math.nan
+    if count < 2 or not total:
+        return Estimate(mean, math.nan, math.nan)
+    spread = math.sqrt(float(np.square(numerators - mean * denominators).sum()) * count / (count - 1)) / total
+    half_width = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2)) * spread
+    return Estimate(mean, max(mean - half_width, 0.0), max(min(mean + half_width, most), mean))
+
+
+def upper_bound(name: str) -> float:
+    return 1.0 if name.startswith(("p_", *_STATUS_OF)) else math.inf

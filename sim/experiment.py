@@ -1,0 +1,162 @@
+"""What to simulate, checked and complete: the same in every replication and on every worker."""
+
+import math
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.model.bank import Bank, require_bank
+from jockeyq.model.states import State, StateChances, read_start
+from jockeyq.sim.world import TALLIES
+from jockeyq.support import values
+from jockeyq.support.errors import InputError, LimitError
+
+METHODS = ("event", "step", "customer")
+MAX_EVENTS = 1e12  # hours of work; with `step`, steps count too
+MAX_TALLIES = 2e8  # numbers kept for all replications together
+BATCHES = 20  # that a single run is cut into, for its intervals
+_SAFE_CHANCE, _COARSEST_CHANCE = 0.05, 0.5  # of an event in one step, with the bank at its busiest
+
+
+class Pace(NamedTuple):
+    """Events per unit time."""
+
+    typical: float
+    greatest: float
+
+
+@dataclass(frozen=True)
+class Experiment:
+    bank: Bank
+    horizon: float
+    warmup: float
+    replications: int
+    seed: int
+    method: str
+    step: float | None
+    start: StateChances
+    cuts: tuple[float, ...]  # the ends of the stretches that are tallied apart; the last is the horizon
+    events_per_run: float  # a rough count, of steps where there are any
+
+
+def plan_experiment(
+    bank: Bank,
+    *,
+    horizon: float | None = None,
+    replications: int = 20,
+    warmup: float = 0.0,
+    seed: int | None = None,
+    method: str = "event",
+    step: float | None = None,
+    start: object = None,
+) -> Experiment:
+    require_bank(bank)
+    early = float(values.non_negative("warmup", warmup))
+    end = _default_horizon(bank, early) if horizon is None else float(values.positive("horizon", horizon))
+    if early >= end:
+        raise values.refuse(
+            "warmup", warmup, f"give less than the horizon, {end:g}, which counts from opening."
+        )
+    count = values.whole("replications", replications)
+    method = values.choice("method", method, METHODS)
+    if method == "customer":
+        _require_followable(bank)
+    if step is not None and method != "step":
+        raise values.refuse(
+            "step", step, "only the method 'step' takes one. Choose that method, or leave it out."
+        )
+    chances = start if isinstance(start, StateChances) else _start_chances(bank, read_start(bank, start))
+    pace = _pace(bank, chances)
+    step = _checked_step(step, pace.greatest) if method == "step" else None
+    cuts = {early, end, *(period.start for period in bank.periods if period.start < end)} - {0.0}
+    if count == 1:
+        cuts.update(np.linspace(early, end, BATCHES + 1)[1:-1].tolist())
+    events = end / step if step else end * pace.typical
+    seed = secrets.randbits(32) if seed is None else values.whole("seed", seed, 0, 2**128)
+    return require_feasible(
+        Experiment(bank, end, early, count, seed, method, step, chances, tuple(sorted(cuts)), events)
+    )
+
+
+def _default_horizon(bank: Bank, warmup: float) -> float:
+    """The working day, or a round time in which about 10,000 customers are served."""
+    if bank.closes:
+        return float(bank.closes)
+    rate = min(max(period.arrival_rate for period in bank.periods) * _sources(bank), sum(bank.service_rate))
+    return warmup + float(10.0 ** round(math.log10(10_000 / (rate or min(bank.service_rate)))))
+
+
+def _sources(bank: Bank) -> int:
+    return 1 if bank.population == math.inf else int(bank.population)
+
+
+def _start_chances(bank: Bank, start: Mapping[State, float] | None) -> StateChances:
+    if start is None:
+        raise InputError("start = 'stationary' needs the exact solver. Use jockeyq.simulate.")
+    return StateChances.of(bank, start)
+
+
+def _pace(bank: Bank, start: StateChances) -> Pace:
+    arrivals = float(max(period.arrival_rate for period in bank.periods)) * _sources(bank)
+    rates = [bank.service_rate, *filter(None, (bank.rest_rate, bank.setup_rate))]
+    tellers = float(sum(map(max, zip(*rates, strict=True))))
+    greatest, there = arrivals + tellers, int(start.rows.sum(axis=1).max())
+    # Those who walk or wait impatiently are at most as many as in a queue with endless servers.
+    for rate, inflow in ((bank.patience_rate, arrivals), (bank.walk_rate, float(sum(bank.service_rate)))):
+        if rate:
+            mean = inflow / rate
+            greatest += rate * min(bank.most_inside, there + mean + 10 * math.sqrt(mean) + 10)
+    served = min(arrivals, float(sum(bank.service_rate)))
+    if bank.population <= bank.capacity and not bank.patience_rate:
+        arrivals = served
+    repeats = sum(bank.rest_rate, Fraction(0)) if bank.rest_when == "empty-repeat" else 0
+    return Pace(arrivals + served * len(rates) + repeats, greatest)
+
+
+def _checked_step(step: float | None, greatest_rate: float) -> float:
+    def round_down(time: float) -> float:
+        power = math.floor(math.log10(time))
+        return max(size for digit in (0.5, 1, 2, 5) if (size := float(f"{digit}e{power}")) <= time)
+
+    safe = round_down(_SAFE_CHANCE / greatest_rate)
+    chosen = safe if step is None else float(values.positive("step", step))
+    if chosen * greatest_rate > _COARSEST_CHANCE:
+        raise values.refuse(
+            "step",
+            step,
+            f"this is too coarse, as events can come at the rate {greatest_rate:.4g}. Give at most "
+            f"{round_down(_COARSEST_CHANCE / greatest_rate):g}, or leave it out for {safe:g}.",
+        )
+    return chosen
+
+
+def _require_followable(bank: Bank) -> None:
+    rules = {
+        f'discipline = "{bank.discipline}"': bank.discipline != "fifo",
+        "walk_rate": bank.walk_rate and bank.jockeys,
+        "patience_rate together with jockey": bank.patience_rate and bank.jockeys,
+    }
+    if refused := [name for name, applies in rules.items() if applies]:
+        raise InputError(
+            f"The method 'customer' cannot follow {' or '.join(refused)}, under which later arrivals "
+            "change an earlier customer's fate. Use the method 'event'."
+        )
+
+
+def require_feasible(experiment: Experiment, cause: str = "") -> Experiment:
+    count, events = experiment.replications, experiment.replications * experiment.events_per_run
+    if events > MAX_EVENTS:
+        raise LimitError(
+            f"{cause}{count:,} replications to horizon {experiment.horizon:g} take about {events:.1e} events or "
+            f"steps; the limit is {MAX_EVENTS:.0e}. Ask for a shorter horizon, fewer replications or less precision."
+        )
+    most = int(MAX_TALLIES / (len(experiment.cuts) * (experiment.bank.tellers + 2) * TALLIES))
+    if count > most:
+        raise LimitError(
+            f"{cause}{count:,} replications are too many; {most:,} of this bank fit in memory. Use fewer and longer ones."
+        )
+    return experiment

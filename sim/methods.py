@@ -1,0 +1,158 @@
+"""Ways to advance time. Each kernel works until its runs are done or it is time to pause."""
+
+import numpy as np
+
+from jockeyq.sim.bookkeeping import peek
+from jockeyq.sim.rankings import soonest
+from jockeyq.sim.reactions import react
+from jockeyq.sim.streams import uniform
+from jockeyq.sim.stretches import STRETCH_OVER, prepare
+from jockeyq.sim.world import (
+    ALWAYS,
+    DOOR,
+    IDLE_FIRST,
+    PURPOSES,
+    SETUP,
+    STEP_TOO_COARSE,
+    Rules,
+    Script,
+    World,
+)
+from jockeyq.support.kernels import lean_kernel, subroutine
+
+
+@lean_kernel
+def by_events(rules: Rules, script: Script, world: World) -> None:
+    _jump_from_event_to_event(rules, script, world)
+
+
+def is_classical(rules: Rules) -> bool:
+    return rules == classical(rules.capacity, rules.ties_first, rules.rest_probability, rules.jockeys)
+
+
+@lean_kernel
+def by_events_classical(rules: Rules, script: Script, world: World) -> None:
+    """The same code with the variants and the number of tellers made constants, which the compiler folds."""
+    _jump_from_event_to_event(
+        _classical(rules.capacity, rules.ties_first, rules.rest_probability, rules.jockeys), script, world
+    )
+
+
+def classical(capacity: int, ties_first: bool, rest_probability: float, jockeys: bool) -> Rules:
+    return Rules(
+        2,
+        capacity,
+        IDLE_FIRST,
+        ties_first,
+        ALWAYS,
+        rest_probability,
+        jockeys,
+        0,
+        False,
+        False,
+        False,
+        0.0,
+        0.0,
+        0,
+        True,
+        False,
+        0.0,
+        False,
+        False,
+    )
+
+
+_classical = subroutine(classical)
+
+
+@subroutine
+def _jump_from_event_to_event(rules: Rules, script: Script, world: World) -> None:
+    run = world.run[0]
+    while prepare(rules, script, world):
+        until, events = run.until, run.events
+        while events < run.pause_at:
+            slot, now = soonest(rules, world)
+            if now > until:
+                run.stage = STRETCH_OVER
+                break
+            react(rules, world, slot, now)
+            events += 1
+        run.events = events
+
+
+@lean_kernel
+def by_steps(rules: Rules, script: Script, world: World) -> None:
+    """In each step, an exponential time ends with the chance step / mean, and at most one does.
+
+    Any other time was rounded to whole steps when it began, and ends when they have passed.
+    """
+    run, stream = world.run[0], world.streams[PURPOSES * (rules.tellers + DOOR) + SETUP]
+    while prepare(rules, script, world):
+        chance = 0.0
+        for own in world.slots:
+            chance += rules.step / own.mean
+        if chance > 1:
+            run.trouble, run.pause_at = STEP_TOO_COARSE, 0
+            return
+        slot, timer = soonest(rules, world)
+        steps, drawn, pause = run.steps, 1.0, run.steps + run.pause_at - run.events
+        while drawn >= chance and steps * rules.step < timer and steps < pause:
+            if (steps + 1) * rules.step > run.until:
+                run.stage = STRETCH_OVER
+                break
+            steps, drawn = steps + 1, uniform(stream)
+        run.pause_at -= steps - run.steps
+        run.steps = steps
+        if drawn < chance:
+            for other in range(len(world.slots)):
+                if drawn >= 0 and world.slots[other].mean < np.inf:
+                    slot, drawn = other, drawn - rules.step / world.slots[other].mean
+        elif steps * rules.step < timer:
+            continue
+        react(rules, world, slot, steps * rules.step)
+        run.events += 1
+
+
+@lean_kernel
+def by_looking_ahead(rules: Rules, script: Script, world: World) -> None:
+    """Follow the earliest customer whose service has not begun, until it does; that fixes their departure.
+
+    Whoever else acts before that customer's teller may change their fate, so the tellers and later
+    arrivals are carried that far and no further. What is learnt on the way is kept for the next customer.
+    """
+    run = world.run[0]
+    while prepare(rules, script, world):
+        own, followed = _earliest_waiting(rules, world)
+        while run.events < run.pause_at:
+            slot = own
+            for other in range(len(world.slots)):
+                if world.due[other] < world.due[slot] or (
+                    world.due[other] == world.due[slot] and other < slot
+                ):
+                    slot = other
+            if world.due[slot] > run.until:
+                run.stage = STRETCH_OVER
+                break
+            react(rules, world, slot, world.due[slot])
+            run.events += 1
+            if not _stands_in(world, own, followed):
+                break
+
+
+@subroutine
+def _earliest_waiting(rules: Rules, world: World) -> tuple[int, float]:
+    """The queue and arrival time of the customer to follow; the door if that is the next to arrive."""
+    own, earliest = rules.tellers + DOOR, np.inf
+    for slot in range(rules.tellers + DOOR + 1):
+        for place in range(world.slots[slot].waiting if rules.jockeys else min(world.slots[slot].waiting, 1)):
+            if peek(world, slot, place) < earliest:
+                own, earliest = slot, peek(world, slot, place)
+    return own, earliest
+
+
+@subroutine
+def _stands_in(world: World, slot: int, arrival: float) -> bool:
+    for place in range(world.slots[slot].waiting):  # noqa: SIM110 (numba has no generators)
+        if peek(world, slot, place) == arrival:
+            return True
+    return False

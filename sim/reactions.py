@@ -1,0 +1,293 @@
+"""The bank's rules for the simulator: one reaction for each kind of event."""
+
+import numpy as np
+
+from jockeyq.sim.bookkeeping import (
+    LEFT,
+    LOST,
+    SERVED,
+    dequeue,
+    enqueue,
+    join_queue,
+    leave_queue,
+    log_customer,
+    log_state,
+    record_visit,
+    set_pace,
+    set_status,
+    start_clock,
+    stop_clock,
+)
+from jockeyq.sim.rankings import BY_LENGTH, FOR_NEWCOMERS, among_best, best_rank, rerank
+from jockeyq.sim.streams import below, uniform
+from jockeyq.sim.world import (
+    ABANDON,
+    ABANDONED,
+    ALWAYS,
+    ANY_TELLER,
+    ARRIVE,
+    BLOCK,
+    BLOCKED,
+    CHOICES,
+    DEPART,
+    DOOR,
+    EMPTY,
+    FIFO,
+    FINISHED,
+    GAPS,
+    IDLE,
+    IMPATIENT,
+    JOCKEY,
+    LIFO,
+    OFFERED,
+    PULLED,
+    PURPOSES,
+    REST_END,
+    RESTING,
+    SERVING,
+    SETUP,
+    SETUP_END,
+    WALK_END,
+    WALKERS,
+    WHILE_EMPTY,
+    Rules,
+    World,
+)
+from jockeyq.support.kernels import subroutine
+
+
+@subroutine
+def react(rules: Rules, world: World, slot: int, now: float) -> None:
+    """Carry out the event of a calendar slot."""
+    run = world.run[0]
+    inside, behind, walking = run.inside, run.behind, world.slots[rules.tellers + WALKERS].waiting
+    if slot == rules.tellers + DOOR:
+        event, i = _arrival(rules, world, now)
+    elif slot < rules.tellers:
+        i, status = slot, world.slots[np.uint64(slot)].status
+        if status == SERVING:
+            event = _completion(rules, world, i, now)
+        elif rules.has_setup and status == SETUP:
+            event = SETUP_END
+            begin(rules, world, i, SERVING, now)
+        else:
+            event = _end_of_rest(rules, world, i, now)
+    elif rules.walk_rate and slot == rules.tellers + WALKERS:
+        event, i = WALK_END, _end_of_walk(rules, world, now)
+    else:
+        event, i = ABANDON, _abandonment(rules, world, now) if rules.patience_rate else 0
+    if i < rules.tellers:
+        rerank(rules, world, i)
+    if rules.population and run.inside != inside:
+        pace_arrivals(rules, world, now)
+    if rules.patience_rate and run.behind != behind:
+        pace_abandonment(rules, world, now)
+    if rules.walk_rate and world.slots[rules.tellers + WALKERS].waiting != walking:
+        pace_walkers(rules, world, now)
+    log_state(rules, world, event, i, now)
+
+
+@subroutine
+def pace_arrivals(rules: Rules, world: World, now: float) -> None:
+    sources = rules.population - world.run[0].inside if rules.population else 1
+    set_pace(rules, world, rules.tellers + DOOR, world.run[0].rate * sources, now)
+
+
+@subroutine
+def pace_abandonment(rules: Rules, world: World, now: float) -> None:
+    set_pace(rules, world, rules.tellers + IMPATIENT, rules.patience_rate * world.run[0].behind, now)
+
+
+@subroutine
+def pace_walkers(rules: Rules, world: World, now: float) -> None:
+    slot = rules.tellers + WALKERS
+    set_pace(rules, world, slot, rules.walk_rate * world.slots[slot].waiting, now)
+
+
+@subroutine
+def _arrival(rules: Rules, world: World, now: float) -> tuple[int, int]:
+    run, door = world.run[0], rules.tellers + DOOR
+    tallies = world.tallies[door]
+    start_clock(rules, world, door, GAPS, now)
+    tallies[OFFERED] += 1
+    if run.inside >= rules.capacity:
+        tallies[BLOCKED] += 1
+        log_customer(rules, world, now, now, now, door, LOST)
+        return BLOCK, door
+    tallies[EMPTY] += now - min(now, run.emptied)
+    run.emptied = np.inf
+    run.inside += 1
+    slot = route(rules, world)
+    run.delayed += rules.has_setup | (world.slots[np.uint64(slot)].status != IDLE)
+    _join(rules, world, slot, now, now)
+    return ARRIVE, slot
+
+
+@subroutine
+def route(rules: Rules, world: World) -> int:
+    """The teller that a newcomer picks, or the door for the shared line."""
+    door = rules.tellers + DOOR
+    fraction = uniform(world.streams[PURPOSES * door + CHOICES]) * (
+        not rules.ties_first or rules.routing == ANY_TELLER
+    )
+    best = best_rank(rules, world, FOR_NEWCOMERS)
+    return door if rules.shared and best > 0 else among_best(rules, world, FOR_NEWCOMERS, best, fraction)
+
+
+@subroutine
+def _join(rules: Rules, world: World, slot: int, arrival: float, now: float) -> None:
+    """An idle teller starts at once. The door is never idle."""
+    own = world.slots[np.uint64(slot)]
+    own.present += 1
+    if own.status == IDLE:
+        own.arrival = arrival
+        begin(rules, world, slot, SETUP if rules.has_setup else SERVING, now)
+    else:
+        join_queue(rules, world, slot, arrival, now)
+
+
+@subroutine
+def _completion(rules: Rules, world: World, i: int, now: float) -> int:
+    teller = world.slots[np.uint64(i)]
+    teller.present -= 1
+    world.tallies[np.uint64(i), FINISHED] += 1
+    _leave(rules, world, teller.arrival, teller.started, now, i, SERVED)
+    event = JOCKEY if rules.jockeys and _jockeying(rules, world, i, now) else DEPART
+    if takes_rest(rules, world, i, rules.rest_when != ALWAYS and _has_customer(rules, world, i)):
+        begin(rules, world, i, RESTING, now)
+    else:
+        take_next(rules, world, i, now)
+    return event
+
+
+@subroutine
+def takes_rest(rules: Rules, world: World, i: int, wanted: bool) -> bool:
+    """Whether a rest follows a completion. `wanted` says that somebody is waiting for this teller."""
+    if rules.rest_probability == 0 or (wanted and rules.rest_when != ALWAYS):
+        return False
+    return (
+        rules.rest_probability == 1 or uniform(world.streams[PURPOSES * i + CHOICES]) < rules.rest_probability
+    )
+
+
+@subroutine
+def _jockeying(rules: Rules, world: World, i: int, now: float) -> bool:
+    if rules.shifts and i >= world.run[0].on_duty:
+        return False
+    teller, stream = world.slots[np.uint64(i)], world.streams[np.uint64(PURPOSES * i + CHOICES)]
+    rerank(rules, world, i)
+    source = _nearest_long_queue(rules, world, i) if rules.from_nearest else -1
+    length = world.slots[source].present if rules.from_nearest else -best_rank(rules, world, BY_LENGTH)
+    if uniform(stream) >= world.jockey[np.uint64(min(length - teller.present, len(world.jockey) - 1))]:
+        return False
+    if not rules.from_nearest:
+        source = among_best(rules, world, BY_LENGTH, -length, uniform(stream) * (not rules.ties_first))
+    other = world.slots[np.uint64(source)]
+    other.present -= 1
+    arrival = leave_queue(rules, world, source, other.waiting - 1, now)
+    rerank(rules, world, source)
+    world.tallies[np.uint64(i), PULLED] += 1
+    if rules.walk_rate:
+        set_walking(rules, world, i, arrival, now)
+    else:
+        teller.present += 1
+        join_queue(rules, world, i, arrival, now)
+    return True
+
+
+@subroutine
+def _nearest_long_queue(rules: Rules, world: World, i: int) -> int:
+    """`i` itself if no queue is two longer."""
+    for distance in range(1, rules.tellers):
+        for j in (i - distance, i + distance):
+            if 0 <= j < rules.tellers and world.slots[j].present >= world.slots[i].present + 2:
+                return j
+    return i
+
+
+@subroutine
+def set_walking(rules: Rules, world: World, i: int, arrival: float, now: float) -> None:
+    """Walkers stand in the door's queue, and their destinations at the same places in the walkers'."""
+    world.slots[i].walkers += 1
+    join_queue(rules, world, rules.tellers + DOOR, arrival, now)
+    enqueue(world, rules.tellers + WALKERS, float(i))
+
+
+@subroutine
+def _end_of_walk(rules: Rules, world: World, now: float) -> int:
+    slot = rules.tellers + WALKERS
+    place = below(world.streams[PURPOSES * slot + CHOICES], world.slots[slot].waiting)
+    i = int(dequeue(world, slot, place))
+    world.slots[i].walkers -= 1
+    _join(rules, world, i, leave_queue(rules, world, rules.tellers + DOOR, place, now), now)
+    return i
+
+
+@subroutine
+def _end_of_rest(rules: Rules, world: World, i: int, now: float) -> int:
+    if rules.rest_when == WHILE_EMPTY and not _has_customer(rules, world, i):
+        begin(rules, world, i, RESTING, now)
+    else:
+        take_next(rules, world, i, now)
+    return REST_END
+
+
+@subroutine
+def _abandonment(rules: Rules, world: World, now: float) -> int:
+    place = below(world.streams[PURPOSES * (rules.tellers + IMPATIENT) + CHOICES], world.run[0].behind)
+    slot = rules.tellers + DOOR if rules.shared else 0
+    while place >= world.slots[slot].waiting:
+        place, slot = place - world.slots[slot].waiting, slot + 1
+    world.slots[slot].present -= 1
+    world.tallies[rules.tellers + DOOR, ABANDONED] += 1
+    _leave(rules, world, leave_queue(rules, world, slot, place, now), now, now, slot, LEFT)
+    return slot
+
+
+@subroutine
+def _has_customer(rules: Rules, world: World, i: int) -> bool:
+    if rules.shared and rules.shifts and i >= world.run[0].on_duty:
+        return False
+    waiting: int = world.slots[np.uint64(rules.tellers + DOOR if rules.shared else i)].waiting
+    return waiting > 0
+
+
+@subroutine
+def take_next(rules: Rules, world: World, i: int, now: float) -> None:
+    """A teller who is ready starts on the next customer, or goes idle."""
+    if not _has_customer(rules, world, i):
+        set_status(world, i, IDLE, now)
+        stop_clock(rules, world, i)
+        return
+    teller, slot, place = world.slots[np.uint64(i)], rules.tellers + DOOR if rules.shared else i, 0
+    if rules.discipline != FIFO:
+        waiting = world.slots[slot].waiting
+        place = (
+            waiting - 1 if rules.discipline == LIFO else below(world.streams[PURPOSES * i + CHOICES], waiting)
+        )
+    teller.arrival = leave_queue(rules, world, slot, place, now)
+    teller.present += rules.shared
+    begin(rules, world, i, SETUP if rules.has_setup else SERVING, now)
+
+
+@subroutine
+def begin(rules: Rules, world: World, i: int, status: int, now: float) -> None:
+    set_status(world, i, status, now)
+    world.slots[np.uint64(i)].started = now
+    start_clock(rules, world, i, status, now)
+
+
+@subroutine
+def empty_from(now: float, inside: int) -> float:
+    """`now` for an empty bank and otherwise a time that never comes, without a branch to mispredict."""
+    return now + inside * 1e200
+
+
+@subroutine
+def _leave(
+    rules: Rules, world: World, arrival: float, start: float, now: float, slot: int, outcome: int
+) -> None:
+    run = world.run[0]
+    run.inside -= 1
+    run.emptied, run.last_exit = empty_from(now, run.inside), now
+    record_visit(rules, world, arrival, start, now, slot, outcome)

@@ -1,0 +1,154 @@
+"""Running replications, in pieces short enough for Ctrl-C and a progress bar."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from jockeyq.sim.experiment import Experiment
+from jockeyq.sim.methods import by_events, by_events_classical, by_looking_ahead, by_steps, is_classical
+from jockeyq.sim.recursion import by_recursion
+from jockeyq.sim.staging import Stage, with_longer_queues
+from jockeyq.sim.world import NO_TROUBLE, QUEUE_FULL, STEP_TOO_COARSE, Rules, Script, World
+from jockeyq.support.arrays import Floats
+from jockeyq.support.errors import InputError, LimitError
+from jockeyq.support.progress import Progress
+from jockeyq.support.workers import run_jobs, worker_count
+
+MAX_QUEUE_PLACES = 2**28
+_EVENTS_PER_CALL, _EVENTS_PER_JOB = 1_000_000, 300_000
+_LEAST_OVERRUN = 1e8  # events after the horizon before a run is given up
+
+Kernel = Callable[[Rules, Script, World], None]
+
+
+class Tallied(NamedTuple):
+    tallies: Floats  # [replication, stretch, slot, tally]
+    last_exits: Floats
+
+
+class Observer(Protocol):
+    """Takes log rows as they come, in order. The rows are overwritten afterwards."""
+
+    def __call__(self, rows: Floats, /) -> None: ...
+
+
+def run_replications(
+    experiment: Experiment, runs: range, workers: int | None = None, scheduler: object = None
+) -> Tallied:
+    """Each replication has its own streams, so the numbers do not depend on how the work is shared out."""
+    jobs = split_runs(experiment, runs, workers, scheduler)
+    cancelled: list[bool] = []
+    with Progress("Simulating", len(runs) * experiment.events_per_run) as bar:
+
+        def report(events: float) -> None:
+            if cancelled:
+                raise KeyboardInterrupt
+            bar.advance(events)
+
+        job = partial(run_here, experiment, report=report if scheduler is None else None)
+        parts = {}
+        try:
+            for place, part in run_jobs(job, jobs, workers, scheduler):
+                parts[place] = part
+                if scheduler is not None:
+                    bar.advance(len(jobs[place]) * experiment.events_per_run)
+        finally:
+            cancelled.append(True)
+    return Tallied(
+        *(np.concatenate(column) for column in zip(*(parts[place] for place in sorted(parts)), strict=True))
+    )
+
+
+def split_runs(experiment: Experiment, runs: range, workers: int | None, scheduler: object) -> list[range]:
+    count = worker_count(workers)
+    worthwhile = len(runs) * (experiment.events_per_run + 20) / _EVENTS_PER_JOB
+    pieces = min(worthwhile, 1000 if scheduler is not None else 1 if count == 1 else 16 * count)
+    size = math.ceil(len(runs) / max(pieces, 1))
+    return [runs[low : low + size] for low in range(0, len(runs), size)]
+
+
+def run_here(
+    experiment: Experiment,
+    runs: range,
+    *,
+    states: Observer | None = None,
+    customers: Observer | None = None,
+    report: Callable[[float], None] | None = None,
+) -> Tallied:
+    """Run in this thread. The observers get the rows of `bookkeeping.log_state` and `log_customer`."""
+    recursive = experiment.method == "customer" and states is None and _needs_no_look_ahead(experiment)
+    stage = Stage(
+        experiment, diaries=recursive, logs_states=states is not None, logs_customers=customers is not None
+    )
+    kernel = by_recursion if recursive else _kernel(experiment.method, stage.rules)
+    for world, events in _pieces(experiment, stage, kernel, runs):
+        run = world.run[0]
+        for observer, log, count in (
+            (states, world.state_log, "state_rows"),
+            (customers, world.customer_log, "customer_rows"),
+        ):
+            if observer and run[count]:
+                rows, run[count] = log[: run[count]], 0
+                rows[:, 0] += runs.start + 1
+                observer(rows)
+        if report:
+            report(events)
+    return Tallied(world.results, world.last_exits)
+
+
+def _needs_no_look_ahead(experiment: Experiment) -> bool:
+    bank = experiment.bank
+    return not (
+        bank.jockeys
+        or bank.patience_rate
+        or bank.on_duty
+        or bank.population < math.inf
+        or experiment.start.rows.any()
+    )
+
+
+def _kernel(method: str, rules: Rules) -> Kernel:
+    if method == "event":
+        return by_events_classical if is_classical(rules) else by_events
+    return by_steps if method == "step" else by_looking_ahead
+
+
+def _pieces(
+    experiment: Experiment, stage: Stage, kernel: Kernel, runs: range
+) -> Iterator[tuple[World, float]]:
+    """Call the kernel until it is done. Yields the world, and the share of the work that the call did."""
+    world, script = stage.world(len(runs)), stage.script(runs.start)
+    run, done = world.run[0], 0.0
+    allowance = _EVENTS_PER_CALL * 4 // (4 + experiment.bank.tellers) + 100
+    overrun = 0
+    while run["run"] < len(runs):
+        run["pause_at"], current = run["events"] + allowance, run["run"]
+        kernel(stage.rules, script, world)
+        if run["trouble"] == QUEUE_FULL:
+            world, run["trouble"] = _with_more_room(world), NO_TROUBLE
+        elif run["trouble"] == STEP_TOO_COARSE:
+            raise InputError(
+                f"step = {experiment.step:g} is too coarse for a state that the run reached. Halve it."
+            )
+        past_horizon = run["stretch"] >= len(experiment.cuts) and run["run"] == current
+        overrun = overrun + allowance if past_horizon else 0
+        if overrun > max(_LEAST_OVERRUN, 100 * experiment.events_per_run):
+            raise LimitError(
+                "Some customers are still inside long after the horizon, so their waits cannot be measured. "
+                'The bank is overloaded or a teller nearly stands still: add tellers, or use discipline = "fifo".'
+            )
+        under_way = min((run["events"] - run["opened_at"]) / max(experiment.events_per_run, 1), 1)
+        before, done = done, min(run["run"] + under_way, len(runs))
+        yield world, (done - before) * experiment.events_per_run
+
+
+def _with_more_room(world: World) -> World:
+    if 2 * world.queues.size > MAX_QUEUE_PLACES:
+        raise LimitError(
+            f"A queue has grown past {world.queues.shape[1]:,} customers. The bank is overloaded: "
+            "give it a lower 'capacity' or more tellers, or shorten the horizon."
+        )
+    return with_longer_queues(world)

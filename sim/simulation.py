@@ -1,0 +1,183 @@
+"""Replications of a bank, and what they estimate."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jockeyq.model.bank import Bank
+from jockeyq.model.measures import measure_table
+from jockeyq.model.states import StateChances
+from jockeyq.sim import world
+from jockeyq.sim.estimates import Estimate, estimate, quotients, ratios, upper_bound
+from jockeyq.sim.experiment import BATCHES, Experiment, require_feasible
+from jockeyq.sim.logs import customer_frame, state_frame
+from jockeyq.sim.running import Tallied, run_here, run_replications
+from jockeyq.support.arrays import Floats, frozen
+from jockeyq.support.display import Block, rounded
+from jockeyq.support.files import PathLike
+from jockeyq.support.progress import Progress
+from jockeyq.support.results import FrozenMap, Result, plain
+
+if TYPE_CHECKING:
+    import polars
+
+PRECISE_MEASURES = ("L", "W", "throughput")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Simulation(Result):
+    """Estimates with 95% intervals, and each replication's own measures."""
+
+    bank: Bank
+    horizon: float
+    warmup: float
+    replications: int
+    seed: int
+    method: str
+    step: float | None
+    start: StateChances
+    events: int  # up to the horizon, warm-up included
+    measures: Mapping[str, Estimate]
+    runs: Mapping[str, Floats]  # the measures, `offered` and `admitted`, in each replication
+    day: Mapping[str, Estimate]  # `served` and `overtime`, if the runs cover a whole working day
+    periods: tuple[Mapping[str, Estimate], ...]  # the measures in each period, if there are several
+
+    def to_frame(self) -> "polars.DataFrame":
+        """The replication table."""
+        import polars
+
+        return polars.DataFrame({"run": np.arange(1, self.replications + 1), **self.runs}, nan_to_null=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        names = (field.name for field in dataclasses.fields(self) if field.name not in ("runs", "start"))
+        return {name: plain(getattr(self, name)) for name in names}
+
+    def blocks(self) -> list[Block]:
+        step = f" of {self.step:g}" if self.step else ""
+        batches = f" Intervals come from {BATCHES} batches of the one run." if self.replications == 1 else ""
+        heading = (
+            f"{self.bank.kendall}: {self.replications:,} × horizon {self.horizon:g}, warm-up {self.warmup:g}, "
+            f"by {self.method}{step}; {self.events:,} events; seed {self.seed}.{batches}"
+        )
+        cells = {name: estimate_cells(found) for name, found in {**self.measures, **self.day}.items()}
+        return [*self.bank.caveats, heading, measure_table(["mean", "95% low", "95% high"], cells)]
+
+
+def estimate_cells(found: Estimate) -> list[str]:
+    return [rounded(value, found.half_width) for value in (found.mean, found.low, found.high)]
+
+
+def run_experiment(
+    experiment: Experiment,
+    *,
+    precision: float | None = None,
+    workers: int | None = None,
+    scheduler: object = None,
+    trace: PathLike | None = None,
+    customers: PathLike | None = None,
+) -> Simulation:
+    """With `precision`, replications are added until the half-widths of `PRECISE_MEASURES` are that share of them."""
+    if precision is not None:
+        experiment, tallied = _until_precise(experiment, precision, workers, scheduler)
+    if trace or customers:
+        tallied = _run_logged(experiment, trace, customers)
+    elif precision is None:
+        tallied = run_replications(experiment, range(experiment.replications), workers, scheduler)
+    return summarise(experiment, tallied)
+
+
+def _until_precise(
+    experiment: Experiment, precision: float, workers: int | None, scheduler: object
+) -> tuple[Experiment, Tallied]:
+    tallied = run_replications(experiment, range(experiment.replications), workers, scheduler)
+    while True:
+        measures, done = summarise(experiment, tallied).measures, experiment.replications
+        shortfall = max(
+            (
+                found.half_width / found.mean / precision
+                for name in PRECISE_MEASURES
+                if (found := measures[name]).mean > 0
+            ),
+            default=0,
+        )
+        if shortfall <= 1:
+            return experiment, tallied
+        needed = math.ceil(done * shortfall**2)
+        require_feasible(dataclasses.replace(experiment, replications=needed), f"precision = {precision:g}: ")
+        # The first estimate of the spread is rough, so do not stake everything on it.
+        experiment = dataclasses.replace(
+            experiment, replications=min(max(needed, done + done // 10 + 1), 10 * done)
+        )
+        more = run_replications(experiment, range(done, experiment.replications), workers, scheduler)
+        tallied = Tallied(*map(np.concatenate, zip(tallied, more, strict=True)))
+
+
+def _run_logged(experiment: Experiment, trace: PathLike | None, customers: PathLike | None) -> Tallied:
+    from jockeyq.support.tables.writing import appending
+
+    with ExitStack() as stack:
+        bar = stack.enter_context(Progress("Simulating", experiment.replications * experiment.events_per_run))
+        add_states = stack.enter_context(appending(trace)) if trace else None
+        add_customers = stack.enter_context(appending(customers)) if customers else None
+        if add_customers:
+            add_customers(customer_frame(experiment, np.empty((0, 6))))
+        return run_here(
+            experiment,
+            range(experiment.replications),
+            states=(lambda rows: add_states(state_frame(experiment.bank, rows))) if add_states else None,
+            customers=(lambda rows: add_customers(customer_frame(experiment, rows)))
+            if add_customers
+            else None,
+            report=bar.advance,
+        )
+
+
+def summarise(experiment: Experiment, tallied: Tallied) -> Simulation:
+    bank, tallies = experiment.bank, tallied.tallies
+    whole = _window(experiment, tallies, [experiment.warmup, experiment.horizon])
+    runs = {name: quotients(*parts) for name, parts in whole.items()}
+    runs |= {"offered": whole["p_block"][1], "admitted": whole["W"][1]}
+    samples = whole
+    if experiment.replications == 1:
+        samples = _window(
+            experiment, tallies, np.linspace(experiment.warmup, experiment.horizon, BATCHES + 1).tolist()
+        )
+    day = {}
+    if bank.closes and experiment.horizon >= bank.closes and not experiment.warmup:
+        served = runs["admitted"] - tallies[:, :, -1, world.GAVE_UP].sum(axis=1)
+        day = {"served": served, "overtime": np.maximum(tallied.last_exits - float(bank.closes), 0)}
+    spans = [[max(p.start, experiment.warmup), min(p.end, experiment.horizon)] for p in bank.periods]
+    spans = [span for span in spans if span[0] < span[1]]
+    return Simulation(
+        bank=bank,
+        horizon=experiment.horizon,
+        warmup=experiment.warmup,
+        replications=experiment.replications,
+        seed=experiment.seed,
+        method=experiment.method,
+        step=experiment.step,
+        start=experiment.start,
+        events=int(tallies[:, :, -1, world.EVENTS].sum()),
+        measures=_estimates(samples),
+        runs=FrozenMap({name: frozen(column) for name, column in (runs | day).items()}),
+        day=_estimates({name: (column, np.ones(len(column))) for name, column in day.items()}),
+        periods=tuple(_estimates(_window(experiment, tallies, span)) for span in spans)
+        if len(spans) > 1
+        else (),
+    )
+
+
+def _window(experiment: Experiment, tallies: Floats, bounds: list[float]) -> dict[str, tuple[Floats, Floats]]:
+    """A sample for each replication between each two neighbouring `bounds`, which are among the cuts."""
+    places = np.searchsorted(experiment.cuts, bounds, "right")
+    sums = np.add.reduceat(tallies[:, : places[-1]], places[:-1], axis=1)
+    return ratios(experiment.bank, sums.reshape(-1, *sums.shape[2:]), np.tile(np.diff(bounds), len(tallies)))
+
+
+def _estimates(samples: Mapping[str, tuple[Floats, Floats]]) -> Mapping[str, Estimate]:
+    return FrozenMap({name: estimate(*parts, upper_bound(name)) for name, parts in samples.items()})

@@ -1,0 +1,168 @@
+"""An experiment in the arrays and records that compiled code works on."""
+
+import math
+from bisect import bisect_right
+from typing import Any
+
+import numpy as np
+
+from jockeyq.model.distributions import Distribution
+from jockeyq.model.keys import CHOICES as WORDS
+from jockeyq.sim import laws
+from jockeyq.sim.bookkeeping import CUSTOMER_COLUMNS, STATE_HEADER
+from jockeyq.sim.experiment import Experiment
+from jockeyq.sim.rankings import FEW_TELLERS, UNRANKED
+from jockeyq.sim.streams import STREAM, key_of
+from jockeyq.sim.stretches import CUSTOMERS, PHASE, STATUS, WALKING
+from jockeyq.sim.world import (
+    CHOICES,
+    DOOR,
+    EXTRA_SLOTS,
+    GAPS,
+    IMPATIENT,
+    PURPOSES,
+    RESTING,
+    RUN,
+    SERVING,
+    SETUP,
+    SLOT,
+    TALLIES,
+    WALKERS,
+    Rules,
+    Script,
+    World,
+)
+from jockeyq.support.arrays import Floats, Ints
+
+_NO_LIMIT = 2**62
+_LOG_CELLS = 1 << 19
+
+
+class Stage:
+    """What all replications of an experiment share. `diaries` gives each teller a second slot."""
+
+    def __init__(
+        self, experiment: Experiment, *, diaries: bool, logs_states: bool, logs_customers: bool
+    ) -> None:
+        bank = experiment.bank
+        self._slots = bank.tellers + EXTRA_SLOTS + bank.tellers * diaries
+        self._laws, self._table = self._describe_times(experiment)
+        self._jockey = np.array([0, 0, *bank.jockey], float)
+        self.rules = Rules(
+            tellers=bank.tellers,
+            capacity=int(min(bank.capacity, _NO_LIMIT)),
+            routing=WORDS["routing"].index(bank.routing),
+            ties_first=bank.ties == "first",
+            rest_when=WORDS["rest_when"].index(bank.rest_when),
+            rest_probability=float(bank.rest_probability) if bank.rest else 0.0,
+            jockeys=bank.jockeys,
+            population=0 if bank.population == math.inf else int(bank.population),
+            shared=bank.shared,
+            from_nearest=bank.jockey_from == "nearest",
+            has_setup=bool(bank.setup),
+            walk_rate=float(bank.walk_rate or 0),
+            patience_rate=float(bank.patience_rate or 0),
+            discipline=WORDS["discipline"].index(bank.discipline),
+            exponential=bool((self._laws["kind"] == laws.EXPONENTIAL).all()),
+            shifts=bank.on_duty is not None,
+            step=experiment.step or 0.0,
+            logs_states=logs_states,
+            logs_customers=logs_customers,
+        )
+        # Those who are owed an end at the horizon still meet later arrivals and changes of shift.
+        starts = [period.start for period in bank.periods]
+        ends = [*experiment.cuts, *(start for start in starts if start > experiment.horizon), math.inf]
+        periods = [bank.periods[bisect_right(starts, start) - 1] for start in (0.0, *ends[:-1])]
+        self._ends, self._measured = np.array(ends), len(experiment.cuts)
+        self._script = Script(
+            key=key_of(experiment.seed),
+            first_run=0,
+            purposes=self._purposes_in_use(bool(bank.rest)),
+            renewal=bank.arrival_time is not None,
+            arrival_rates=np.array([period.arrival_rate for period in periods], float),
+            on_duty=np.array([period.on_duty for period in periods], np.int64),
+            starts=_starts(experiment),
+            start_chances=np.cumsum(experiment.start.chances),
+        )
+
+    def _describe_times(self, experiment: Experiment) -> tuple[Any, Floats]:
+        bank, records, table = experiment.bank, np.zeros(PURPOSES * self._slots, laws.LAW), [0.0]
+        known: dict[int, tuple[float, ...]] = {}
+
+        def enter(place: int, time: Distribution) -> None:
+            if id(time) not in known:
+                known[id(time)] = laws.describe(time, table)
+            records[place] = known[id(time)]
+
+        for status, times in ((SERVING, bank.service), (SETUP, bank.setup), (RESTING, bank.rest)):
+            for i, time in enumerate(times):
+                enter(PURPOSES * i + status, time)
+        if bank.arrival_time:
+            enter(PURPOSES * (bank.tellers + DOOR) + GAPS, bank.arrival_time)
+        return records, np.array(table)
+
+    def _purposes_in_use(self, rests: bool) -> Ints:
+        """The streams to seed; in short runs, seeding them all would be most of the work."""
+        rules = self.rules
+        own = [CHOICES, SERVING, *[SETUP] * rules.has_setup, *[RESTING] * rests]
+        purposes = [PURPOSES * i + purpose for i in range(rules.tellers) for purpose in own]
+        for slot, used in ((DOOR, True), (WALKERS, rules.walk_rate), (IMPATIENT, rules.patience_rate)):
+            purposes += [PURPOSES * (rules.tellers + slot) + purpose for purpose in range(PURPOSES) if used]
+        return np.array(purposes, np.int64)
+
+    def script(self, first_run: int) -> Script:
+        return self._script._replace(first_run=first_run)
+
+    def world(self, runs: int) -> World:
+        rules, slots = self.rules, self._slots
+        leaves = 1 << (slots - 1).bit_length() if rules.tellers > FEW_TELLERS else slots
+        soonest = np.zeros(2 * leaves, np.int64)
+        soonest[leaves:] = np.arange(leaves)
+        for node in range(leaves - 1, 0, -1):
+            soonest[node] = soonest[2 * node]
+        rankings = np.ones((2, 2 * leaves, 2), np.int64)
+        rankings[:, :, 0] = UNRANKED + 1
+        longest = int(self._script.starts[:, :, [CUSTOMERS, WALKING]].sum(axis=1).max())
+        width = STATE_HEADER + 4 * slots
+        return World(
+            run=np.zeros(1, RUN),
+            slots=np.zeros(slots, SLOT),
+            due=np.full(leaves, np.inf),
+            streams=np.zeros(PURPOSES * slots, STREAM),
+            laws=self._laws.copy(),
+            table=self._table,
+            jockey=self._jockey,
+            queues=np.zeros((slots, 1 << (longest + 16).bit_length())),
+            tallies=np.zeros((slots, TALLIES)),
+            ends=self._ends,
+            results=np.zeros((runs, self._measured, rules.tellers + 2, TALLIES)),
+            last_exits=np.zeros(runs),
+            soonest=soonest,
+            rankings=rankings,
+            state_log=np.empty((max(_LOG_CELLS // width, 2) * rules.logs_states, width)),
+            customer_log=np.empty((_LOG_CELLS // 4 * rules.logs_customers, len(CUSTOMER_COLUMNS))),
+        )
+
+
+def _starts(experiment: Experiment) -> Ints:
+    start, tellers = experiment.start, experiment.bank.tellers
+    starts = np.zeros((len(start.rows), tellers + 1, 4), np.int64)
+    starts[:, :, PHASE] = -1
+    parts = {
+        "n": CUSTOMERS,
+        "k": STATUS,
+        "w": WALKING,
+        "phase": PHASE,
+        "line": CUSTOMERS,
+        "arrival_phase": PHASE,
+    }
+    for name, column in zip(start.columns, start.rows.T, strict=True):
+        stem = name.rstrip("0123456789")
+        slot, part = int(name[len(stem) :] or tellers + 1) - 1, parts[stem]
+        starts[:, slot, part] = column - 1 if part == PHASE else np.where(column < 0, RESTING, column)
+    return starts
+
+
+def with_longer_queues(world: World) -> World:
+    """Twice the room. With two copies of a ring end to end, every entry is where its number points."""
+    return world._replace(queues=np.tile(world.queues, 2))

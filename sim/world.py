@@ -1,0 +1,143 @@
+"""The memory of a simulated bank, as compiled code sees it.
+
+Slots 0 to c - 1 are the tellers. Three more follow, at these distances from c: the door, the walkers
+and the impatient. Each slot has a calendar entry, four streams, a queue and a row of tallies.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jockeyq.support.arrays import Floats, Ints
+
+Records = Any  # a NumPy array of records
+
+IDLE, SERVING, SETUP, RESTING = 0, 1, 2, 3
+DOOR, WALKERS, IMPATIENT, EXTRA_SLOTS = 0, 1, 2, 3
+
+# A slot's streams and laws are at PURPOSES * slot + one of these, or a status.
+CHOICES, GAPS, PURPOSES = 0, 1, 4
+
+# In the order of model.keys.CHOICES.
+IDLE_FIRST, SHORTEST, FEWEST_WAITING, ANY_TELLER = 0, 1, 2, 3
+ALWAYS, WHEN_EMPTY, WHILE_EMPTY = 0, 1, 2
+FIFO, LIFO, ANY_ORDER = 0, 1, 2
+
+# Columns of the tallies. A teller's first four are its time in each status.
+QUEUED, FINISHED, PULLED, TALLIES = 4, 5, 6, 8
+# The door's row, whose QUEUED is the shared line or the walkers.
+OFFERED, BLOCKED, DELAYED, EMPTY, ABANDONED = 0, 1, 2, 3, 5
+# The row after it. The first three belong to the stretch of time in which the customer arrived.
+WAITED, STAYED, GAVE_UP, EVENTS = 0, 1, 2, 3
+
+EVENT_NAMES = (
+    "open",
+    "arrive",
+    "block",
+    "depart",
+    "jockey",
+    "rest_end",
+    "setup_end",
+    "walk_end",
+    "abandon",
+    "shift",
+)
+OPEN, ARRIVE, BLOCK, DEPART, JOCKEY, REST_END, SETUP_END, WALK_END, ABANDON, SHIFT = range(len(EVENT_NAMES))
+
+ALREADY_THERE = -1.0  # the arrival time of those whom the run starts with
+
+SLOT = np.dtype(
+    [
+        ("status", "i8"),
+        ("present", "i8"),  # n: those in the queue, and the one at the counter
+        ("head", "i8"),
+        ("waiting", "i8"),  # the length of the queue
+        ("walkers", "i8"),
+        ("started", "f8"),  # when the status began
+        ("since", "f8"),  # how far it has been tallied
+        ("arrival", "f8"),  # of the customer at the counter
+        ("mean", "f8"),  # of an exponential time under way, which time steps do not put on the calendar
+    ],
+    align=True,
+)
+_COUNTS = (
+    "run",
+    "stretch",
+    "inside",
+    "behind",
+    "owed",
+    "on_duty",
+    "events",
+    "pause_at",
+    "steps",
+    "stage",
+    "counted",
+    "opened_at",
+    "delayed",
+)
+_TIMES = ("stretch_start", "until", "emptied", "last_exit", "rate", "clear")
+RUN = np.dtype(
+    [(name, "i8") for name in (*_COUNTS, "state_rows", "customer_rows", "trouble")]
+    + [(name, "f8") for name in _TIMES],
+    align=True,
+)
+
+# Why a kernel must stop and leave the next step to Python.
+NO_TROUBLE, QUEUE_FULL, STEP_TOO_COARSE = 0, 1, 2
+
+
+class Rules(NamedTuple):
+    """The keys that steer the reactions. Where a kernel makes them constants, unused rules cost nothing."""
+
+    tellers: int
+    capacity: int
+    routing: int
+    ties_first: bool
+    rest_when: int
+    rest_probability: float  # 0 without rest
+    jockeys: bool
+    # The rest are the variants.
+    population: int = 0  # 0 for an infinite source
+    shared: bool = False
+    from_nearest: bool = False
+    has_setup: bool = False
+    walk_rate: float = 0.0
+    patience_rate: float = 0.0
+    discipline: int = FIFO
+    exponential: bool = True  # every time is
+    shifts: bool = False  # some tellers are off duty at times
+    step: float = 0.0  # 0 unless time advances in steps
+    logs_states: bool = False
+    logs_customers: bool = False
+
+
+class Script(NamedTuple):
+    """What every replication has in common. Time is cut into stretches, each tallied on its own."""
+
+    key: Ints
+    first_run: int
+    purposes: Ints  # the streams that this bank uses
+    renewal: bool  # arrivals follow the door's law, not a rate
+    arrival_rates: Floats  # in each stretch
+    on_duty: Ints
+    starts: Ints  # [choice, slot] → customers, status, walkers, phase or -1
+    start_chances: Floats  # cumulative
+
+
+class World(NamedTuple):
+    run: Records  # one record of RUN
+    slots: Records
+    due: Floats  # the calendar
+    streams: Records
+    laws: Records
+    table: Floats
+    jockey: Floats  # by gap; the last holds for every larger one
+    queues: Floats  # arrival times, in rings whose length is a power of two
+    tallies: Floats  # [slot, tally] of the present stretch
+    ends: Floats  # of the stretches; the last is infinite
+    results: Floats  # [replication, stretch, slot, tally]
+    last_exits: Floats  # [replication]
+    soonest: Ints  # a tournament tree over the calendar, and two over the tellers
+    rankings: Ints
+    state_log: Floats
+    customer_log: Floats

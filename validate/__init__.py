@@ -1,0 +1,1 @@
+"""Data and exact answers → a verdict and suspects."""
