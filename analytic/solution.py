@@ -66,7 +66,7 @@ class Solution(Result):
 
     @property
     def stand_in(self) -> tuple[int | None, Cutoff]:
-        """The capacity and cutoff of a finite chain whose own measures are right, if the bank has no limit."""
+        """For a bank with no limit, the capacity and cutoff of a chain whose own measures are right."""
         if self.truncation is None:
             return None, NO_CUTOFF
         return max(len(self.number_in_bank), self.truncation.capacity), self.truncation.cutoff
@@ -98,7 +98,7 @@ class Solution(Result):
         return self._labelled_chain.process.generator()[self._order][:, self._order]
 
     def probability(self, state: object = None, /, **parts: int) -> float:
-        """The probability of one labelled state, whatever its phases: `(2, 1, 1, -1)`, or `n1=2, n2=1, k2=-1`."""
+        """The probability of a labelled state in any phases: `(2, 1, 1, -1)`, or `n1=2, n2=1, k2=-1`."""
         wanted, steady = read_state(self.bank, parts if state is None else state), self._thorough
         blueprint = steady.chain.blueprint
         if (
@@ -133,9 +133,12 @@ class Solution(Result):
 
     def blocks(self) -> list[Block]:
         lumped = ", equal tellers lumped" if self.lumped else ""
-        heading = f"{self.bank.kendall}: {self.states:,} states{lumped}, solved by {self.method}; residual {self.residual:.1e}."
+        heading = (
+            f"{self.bank.kendall}: {self.states:,} states{lumped}, solved by {self.method}; "
+            f"residual {self.residual:.1e}."
+        )
         if self.truncation:
-            heading += f" Standing in for no limit causes a relative error of at most about {self.truncation.error:.1e}."
+            heading += f" Truncation error, relative: at most about {self.truncation.error:.1e}."
         return [
             *self.bank.caveats,
             heading,

@@ -32,8 +32,8 @@ def require_steady_state(bank: Bank) -> None:
     if arrivals >= sum(speeds):
         lost_time = " (after rest and setup)" if bank.rest or bank.setup else ""
         raise NoSteadyStateError(
-            f"The bank has no steady state: customers arrive at the rate {float(arrivals):.6g}, and the tellers "
-            f"can serve at most {float(sum(speeds)):.6g}{lost_time}. Add tellers. {_REMEDY}"
+            f"The bank has no steady state: customers arrive at the rate {float(arrivals):.6g}, and the "
+            f"tellers can serve at most {float(sum(speeds)):.6g}{lost_time}. Add tellers. {_REMEDY}"
         )
     if bank.routing == "random":
         _require_no_teller_overloaded(bank, arrivals / bank.tellers, speeds)

@@ -6,7 +6,7 @@ import numpy as np
 
 from jockeyq.analytic.chain.bank_chain import BankChain
 from jockeyq.analytic.markov.stationary import SMALLEST, stationary
-from jockeyq.support.arrays import Floats
+from jockeyq.support.arrays import Floats, sums_by
 
 _AGREEMENT = 1e-10
 
@@ -20,7 +20,7 @@ class Steady(NamedTuple):
     thorough: bool  # whether even the least likely states of each level are accurate
 
     def level_probabilities(self) -> Floats:
-        return without_underflow(np.bincount(self.chain.levels, self.probabilities))
+        return without_underflow(sums_by(self.chain.levels, self.probabilities))
 
 
 def settle(chain: BankChain, thorough: bool = False) -> Steady:

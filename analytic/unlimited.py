@@ -1,8 +1,8 @@
 """The steady state of a bank with no limit, from larger and larger finite ones.
 
-With a bound on how far apart two queues may be, and nobody abandoning, the levels far from empty repeat one shape
-and shrink by one ratio. The endless tail is then summed as a geometric series from the middle of a
-short chain, so that a load near 1 needs no more states than a light one.
+With a bound on how far apart two queues may be, and nobody abandoning, the levels far from empty repeat
+one shape and shrink by one ratio. The endless tail is then summed as a geometric series from the middle
+of a short chain, so that a load near 1 needs no more states than a light one.
 """
 
 import math

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -11,9 +12,21 @@ import typer
 from jockeyq.support.errors import JockeyqError
 
 # Each is a module of `jockeyq.commands` with a function `run`.
-COMMANDS = ("solve", "simulate", "validate", "sweep", "wait", "transient", "day", "staff")
-COMMANDS += ("formula", "sensitivity", "export", "report")
-_BAD_INPUT = 2
+COMMANDS = (
+    "solve",
+    "simulate",
+    "validate",
+    "sweep",
+    "wait",
+    "transient",
+    "day",
+    "staff",
+    "formula",
+    "sensitivity",
+    "export",
+    "report",
+)
+_BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 def _print_version(wanted: bool) -> None:
@@ -53,5 +66,8 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")  # Windows pipes cannot hold every sign
     gc.set_threshold(200_000)  # importing numba makes many objects and no garbage
     status = run(sys.argv[1:])
+    if status == _INTERRUPTED:
+        sys.stderr.flush()
+        os._exit(status)  # files are closed by now, and workers in mid-job must not hold up the exit
     gc.freeze()  # nor need they be searched for cycles on the way out
     sys.exit(status)

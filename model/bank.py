@@ -182,13 +182,11 @@ class Bank:
             cuts.update(start for start in rate.starts if closes is None or start < closes)
         starts = sorted(cuts)
         periods = []
-        for start, end in zip(starts, [*starts[1:], math.inf], strict=True):
+        for start, end in zip(starts, [*map(float, starts[1:]), math.inf], strict=True):
             arrivals = rate.at(start) if isinstance(rate, Schedule) else rate
             if closes and start >= closes:
                 arrivals = Fraction(0)
-            periods.append(
-                Period(float(start), float(end), arrivals, duty.at(start) if duty else self.tellers)
-            )
+            periods.append(Period(float(start), end, arrivals, duty.at(start) if duty else self.tellers))
         return tuple(periods)
 
     @property

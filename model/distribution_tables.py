@@ -42,8 +42,9 @@ def _generator(name: str, value: object) -> tuple[tuple[Fraction, ...], ...]:
     for i, row in enumerate(rows):
         if len(row) != len(rows):
             raise refuse(name, value, "give a square matrix, as a list of rows.")
-        if abs(sum(row)) <= -row[i] * _ROUNDING:
-            row[i] -= sum(row)
+        total = sum(row, Fraction(0))
+        if abs(total) <= -row[i] * _ROUNDING:
+            row[i] -= total
         if row[i] >= 0 or sum(row) > 0 or any(x < 0 for x in row[:i] + row[i + 1 :]):
             raise refuse(
                 name,

@@ -111,7 +111,7 @@ class Gamma(Distribution):
     def cdf(self, times: "Floats") -> "Floats":
         from scipy.special import gammainc
 
-        return gammainc(float(self.shape), times * float(self.shape / self.mean))
+        return gammainc(float(self.shape), times * float(self.shape / self.mean)).astype(float)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The names and meanings of the measures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from jockeyq.model.bank import Bank
 from jockeyq.support.display import Table
@@ -44,6 +44,17 @@ def measure_names(bank: Bank) -> list[str]:
     """Every measure of this bank, in the order in which results list them."""
     stems = teller_measures(bank)
     return bank_measures(bank) + [f"{stem}_{i}" for i in range(1, bank.tellers + 1) for stem in stems]
+
+
+def in_listed_order(names: Iterable[str]) -> list[str]:
+    """Measures of several banks, sorted as `measure_names` would list them."""
+    overall, stems = [*_OF_THE_BANK, *_OF_A_DAY], list(_OF_A_TELLER)
+
+    def place(name: str) -> tuple[int, int]:
+        stem, _, teller = name.rpartition("_")
+        return (0, overall.index(name)) if name in overall else (int(teller), stems.index(stem))
+
+    return sorted(names, key=place)
 
 
 def meaning(name: str) -> str:

@@ -35,7 +35,7 @@ def read_state(bank: Bank, state: object, name: str = "state") -> State:
             raise InputError(
                 f"{name}: {quote(column)} is not a part of the state. {suggest(column, columns)}"
             )
-    found = {}
+    found: dict[str, int] = {}
     for column in columns:
         if column.startswith("k"):
             status = parts.get(column, SERVING if found[f"n{column[1:]}"] else IDLE)

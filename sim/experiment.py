@@ -151,12 +151,14 @@ def require_feasible(experiment: Experiment, cause: str = "") -> Experiment:
     count, events = experiment.replications, experiment.replications * experiment.events_per_run
     if events > MAX_EVENTS:
         raise LimitError(
-            f"{cause}{count:,} replications to horizon {experiment.horizon:g} take about {events:.1e} events or "
-            f"steps; the limit is {MAX_EVENTS:.0e}. Ask for a shorter horizon, fewer replications or less precision."
+            f"{cause}{count:,} replications to horizon {experiment.horizon:g} take about {events:.1e} "
+            f"events or steps; the limit is {MAX_EVENTS:.0e}. "
+            "Ask for a shorter horizon, fewer replications or less precision."
         )
     most = int(MAX_TALLIES / (len(experiment.cuts) * (experiment.bank.tellers + 2) * TALLIES))
     if count > most:
         raise LimitError(
-            f"{cause}{count:,} replications are too many; {most:,} of this bank fit in memory. Use fewer and longer ones."
+            f"{cause}{count:,} replications are too many; {most:,} of this bank fit in memory. "
+            "Use fewer and longer ones."
         )
     return experiment

@@ -1,7 +1,7 @@
 """What happened in a run, as tables: a state log, customer records, and a step-by-step account."""
 
 import math
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -112,9 +112,9 @@ class _EnoughError(Exception):
 
 def walk_through(experiment: Experiment, events: int) -> Walkthrough:
     bank, steps = experiment.bank, list[Step]()
-    label: Callable[[str, int], str] = lambda event, slot: (
-        f"{event} {slot + 1}" if slot < bank.tellers else event
-    )
+
+    def label(event: str, slot: int) -> str:
+        return f"{event} {slot + 1}" if slot < bank.tellers else event
 
     def take(rows: Floats) -> None:
         rows = rows[: events + 1 - len(steps)]
@@ -129,8 +129,6 @@ def walk_through(experiment: Experiment, events: int) -> Walkthrough:
         if len(steps) > events:
             raise _EnoughError
 
-    try:
+    with suppress(_EnoughError):
         run_here(experiment, range(1), states=take)
-    except _EnoughError:
-        pass
     return Walkthrough(bank, experiment.seed, tuple(steps))

@@ -138,7 +138,7 @@ def _pieces(
         if overrun > max(_LEAST_OVERRUN, 100 * experiment.events_per_run):
             raise LimitError(
                 "Some customers are still inside long after the horizon, so their waits cannot be measured. "
-                'The bank is overloaded or a teller nearly stands still: add tellers, or use discipline = "fifo".'
+                'The bank is overloaded or a teller too slow. Add tellers, or serve in "fifo" order.'
             )
         under_way = min((run["events"] - run["opened_at"]) / max(experiment.events_per_run, 1), 1)
         before, done = done, min(run["run"] + under_way, len(runs))

@@ -61,8 +61,9 @@ class Simulation(Result):
         step = f" of {self.step:g}" if self.step else ""
         batches = f" Intervals come from {BATCHES} batches of the one run." if self.replications == 1 else ""
         heading = (
-            f"{self.bank.kendall}: {self.replications:,} × horizon {self.horizon:g}, warm-up {self.warmup:g}, "
-            f"by {self.method}{step}; {self.events:,} events; seed {self.seed}.{batches}"
+            f"{self.bank.kendall}: {self.replications:,} × horizon {self.horizon:g}, "
+            f"warm-up {self.warmup:g}, by {self.method}{step}; {self.events:,} events; "
+            f"seed {self.seed}.{batches}"
         )
         cells = {name: estimate_cells(found) for name, found in {**self.measures, **self.day}.items()}
         return [*self.bank.caveats, heading, measure_table(["mean", "95% low", "95% high"], cells)]
@@ -81,7 +82,7 @@ def run_experiment(
     trace: PathLike | None = None,
     customers: PathLike | None = None,
 ) -> Simulation:
-    """With `precision`, replications are added until the half-widths of `PRECISE_MEASURES` are that share of them."""
+    """With `precision`, add replications until each of `PRECISE_MEASURES` is known to within that share."""
     if precision is not None:
         experiment, tallied = _until_precise(experiment, precision, workers, scheduler)
     if trace or customers:

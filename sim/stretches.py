@@ -3,7 +3,6 @@
 All progress is kept in the world, so a kernel can stop after any event and be called again.
 """
 
-
 from jockeyq.sim.bookkeeping import end_after, join_queue, log_state, set_status, start_clock, stop_clock
 from jockeyq.sim.laws import draw_from_phase
 from jockeyq.sim.rankings import rerank

@@ -15,3 +15,8 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def sums_by(groups: Ints, weights: Floats, count: int = 0) -> Floats:
+    """The total weight in each of at least `count` groups."""
+    return np.asarray(np.bincount(groups, weights, count), float)

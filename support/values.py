@@ -120,6 +120,23 @@ def fields(name: str, table: object, required: Sequence[str]) -> list[object]:
     return [table[key] for key in required]
 
 
+def evenly_spaced(name: str, text: str, most: int = 10**6) -> list[Fraction]:
+    """`a:b:n` is n points from a to b, both included."""
+    if text.count(":") != 2:
+        raise refuse(name, text, "write a list as 1,2,5 or a range as FIRST:LAST:POINTS.")
+    first, last, count = text.split(":")
+    low, high, gaps = exact(name, first), exact(name, last), whole(f"{name} (points)", count, most=most) - 1
+    if not gaps:
+        return [low]
+    start, step = (
+        low.numerator * high.denominator,
+        high.numerator * low.denominator - low.numerator * high.denominator,
+    )
+    return [
+        Fraction(start * gaps + step * i, low.denominator * high.denominator * gaps) for i in range(gaps + 1)
+    ]
+
+
 def written(value: Fraction) -> int | float | str:
     """The plainest value that `exact` reads back as `value`."""
     if value.denominator == 1 and abs(value.numerator) < 2**53:

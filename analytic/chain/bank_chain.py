@@ -10,15 +10,14 @@ from jockeyq.analytic.chain.blueprint import Blueprint
 from jockeyq.analytic.chain.labels import decoded, starting_codes
 from jockeyq.analytic.chain.rules import WHILE_EMPTY
 from jockeyq.analytic.chain.search import search
-from jockeyq.analytic.chain.size import Cutoff, SizeLimit
+from jockeyq.analytic.chain.size import NO_CUTOFF, Cutoff, SizeLimit
 from jockeyq.analytic.chain.store import packed, unpacked, words_in
 from jockeyq.analytic.chain.terms import Terms
 from jockeyq.analytic.markov.process import Process
 from jockeyq.model.bank import Bank
 from jockeyq.model.states import State
-from jockeyq.support.arrays import Floats, Ints
+from jockeyq.support.arrays import Floats, Ints, sums_by
 
-NO_CUTOFF = Cutoff()
 _CHUNK = 4096  # states whose tallies fit in cache
 
 
@@ -61,7 +60,7 @@ class BankChain:
         return unpacked(self.blueprint.packing, self.keys if states is None else self.keys[states])
 
     def states(self) -> Ints:
-        """A row of `labels.columns_with_phases` for each state. A lumped state shows one of its arrangements."""
+        """A row of `labels.columns_with_phases` for each state; for a lumped one, of one arrangement."""
         return decoded(self.blueprint, self.codes())
 
     def slow_labels(self) -> Iterator[Ints]:
@@ -100,7 +99,7 @@ class BankChain:
             return np.concatenate([counts[:, column].copy() for _, counts in self._chunks()])
         process = self.process
         counted = self.event_tallies[:, self.event_tally_names.index(name)] * process.rates
-        return np.asarray(np.bincount(process.sources(), counted[process.term_of], self.size), float)
+        return sums_by(process.sources(), counted[process.term_of], self.size)
 
     def totals(self, weights: Floats, flows: Floats | None = None) -> dict[str, float]:
         """Every tally's rate when states have these weights. `flows` saves finding the terms' flows again."""

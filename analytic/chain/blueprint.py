@@ -88,8 +88,8 @@ class Blueprint:
     def packing(self) -> Packing:
         rules = self.rules
         teller = rules.queue_shift + rules.queue_mask.bit_length() + self._spare_bits
-        door = rules.line_shift + (self.capacity.bit_length() if rules.shared else 0)
-        if teller > 62:
+        door = rules.line_shift + rules.line_mask.bit_length() + self._spare_bits * rules.shared
+        if max(teller, door) > 62:
             raise LimitError(f"capacity = {self.capacity:,} is too large to solve exactly. Lower it.")
         return packing_for((teller,) * rules.tellers + (door,))
 
@@ -105,9 +105,12 @@ class Blueprint:
         kinds = min(
             rules.tellers, len(self.groups) * (4 << rules.walker_shift) if rules.shared else rules.tellers
         )
-        sources = kinds if self.bank.jockeys else 0
+        sources = min(kinds, self.capacity) if self.bank.jockeys else 0
         return (
-            1 + fan + kinds * (fan * fan + 2 * fan + 1) + min(kinds, self.capacity) * 2 * fan * (1 + sources)
+            1
+            + 2 * fan
+            + kinds * (fan * fan + 3 * fan + 1)
+            + min(kinds, self.capacity) * 2 * fan * (1 + sources)
         )
 
     def _rules(self) -> Rules:
@@ -154,6 +157,7 @@ class Blueprint:
             queue_shift=STATUS_BITS + phase_bits + walker_bits,
             queue_mask=1 if bank.shared else (1 << count_bits) - 1,
             line_shift=(arrival_phases - 1).bit_length(),
+            line_mask=(1 << count_bits) - 1 if bank.shared else 0,
             jockey=np.array(jockey, np.int64),
             twins=np.array(twins, np.int64),
             clocks=np.array(clocks, np.int64),
@@ -211,9 +215,9 @@ def require_exact(bank: Bank) -> None:
         fitted = bank.approximated().to_dict()
         tables = "\n".join(f"  {key} = {as_toml(fitted[key])}" for key in bank.simulated_only)
         raise InputError(
-            f"{' and '.join(bank.simulated_only)}: this distribution has no exact solution. Use `simulate`, or "
-            f"accept an approximation: `--approximate` or `bank.approximated()` puts in this phase-type fit "
-            f"to its first two moments.\n{tables}"
+            f"{' and '.join(bank.simulated_only)}: this distribution has no exact solution. Use `simulate`, "
+            "or accept an approximation: `--approximate` or `bank.approximated()` puts in this phase-type "
+            f"fit to its first two moments.\n{tables}"
         )
 
 

@@ -31,7 +31,7 @@ def decoded(blueprint: Blueprint, codes: Ints) -> Ints:
     if rules.walker_mask:
         parts.append((tellers >> rules.walker_shift) & rules.walker_mask)
     if rules.shared:
-        parts.append(door >> rules.line_shift)
+        parts.append((door >> rules.line_shift) & rules.line_mask)
     if rules.phase_mask:
         parts.append(((tellers >> STATUS_BITS) & rules.phase_mask) + (status != IDLE))
     if rules.line_shift:
@@ -90,7 +90,8 @@ def starting_codes(blueprint: Blueprint, start: Mapping[State, float]) -> dict[S
         options.append([(codes[door] | phase, p) for phase, p in blueprint.first_phases(door, 0)])
         if len(found) + math.prod(map(len, options)) > MAX_STARTING_STATES:
             raise LimitError(
-                f"start: with its phases this is over {MAX_STARTING_STATES:,} states. Start with fewer busy tellers."
+                f"start: with its phases this is over {MAX_STARTING_STATES:,} states. "
+                "Start with fewer busy tellers."
             )
         for picks in itertools.product(*options):
             state = [code for code, _ in picks]

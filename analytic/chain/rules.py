@@ -59,6 +59,7 @@ class Rules(NamedTuple):
     queue_shift: int
     queue_mask: int
     line_shift: int
+    line_mask: int
     jockey: Ints  # [gap - 2] → the parameters for moving and for staying
     twins: Ints  # [teller] → the first, previous and next teller that it is lumped with, or -1
     clocks: Ints  # [teller, status] → a row of `rows`; the door's is [tellers, 0]
@@ -69,6 +70,11 @@ class Rules(NamedTuple):
 @subroutine
 def queue_of(rules: Rules, code: int) -> int:
     return (code >> rules.queue_shift) & rules.queue_mask
+
+
+@subroutine
+def line_of(rules: Rules, door: int) -> int:
+    return (door >> rules.line_shift) & rules.line_mask
 
 
 @subroutine
@@ -89,7 +95,7 @@ def behind_counter(rules: Rules, code: int) -> int:
 
 @subroutine
 def customers_inside(rules: Rules, state: Ints) -> int:
-    total: int = state[rules.tellers] >> rules.line_shift
+    total: int = line_of(rules, state[rules.tellers])
     for i in range(rules.tellers):
         total += queue_of(rules, state[i]) + walkers_of(rules, state[i])
     return total
@@ -107,7 +113,7 @@ def list_moves(rules: Rules, state: Ints, inside: int, moves: Ints) -> int:
         copies = _copies(rules, state, i)
         if copies:
             count = _teller_moves(rules, state, i, copies, moves, count)
-    line = door >> rules.line_shift
+    line = line_of(rules, door)
     if rules.patience != NEVER and line:
         count = _add(moves, count, ABANDON, -1, 0, door - (1 << rules.line_shift), rules.patience, line, 1)
     return count
@@ -278,7 +284,7 @@ def _rest_or_not(
 
 @subroutine
 def _has_customer(rules: Rules, i: int, code: int, door: int) -> bool:
-    return queue_of(rules, code) > 0 or (door >> rules.line_shift > 0 and i < rules.on_duty)
+    return queue_of(rules, code) > 0 or (line_of(rules, door) > 0 and i < rules.on_duty)
 
 
 @subroutine

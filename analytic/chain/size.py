@@ -21,6 +21,9 @@ class Cutoff(NamedTuple):
     walkers: int = 0  # on their way to one teller
 
 
+NO_CUTOFF = Cutoff()
+
+
 class SizeLimit:
     """Refuses a chain that is plainly too large at once, and any other as soon as the search shows it."""
 

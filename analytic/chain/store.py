@@ -1,8 +1,10 @@
 """States packed into machine words, and a hash table that numbers them."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jockeyq.support.arrays import Ints
 from jockeyq.support.kernels import lean_kernel, subroutine
@@ -94,7 +96,7 @@ def table_for(keys: Ints, count: int) -> Ints:
     return table
 
 
-def grown(array: Ints, used: int, length: int) -> Ints:
+def grown(array: Ints, used: int, length: int) -> NDArray[Any]:
     larger = np.empty((length, *array.shape[1:]), array.dtype)
     larger[:used] = array[:used]
     return larger

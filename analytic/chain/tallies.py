@@ -64,7 +64,7 @@ class Definition(NamedTuple):
 def definitions(blueprint: Blueprint) -> dict[str, Definition]:
     found = {name: Definition(*_RATIOS.get(name, (name, None))) for name in bank_measures(blueprint.bank)}
     stems = teller_measures(blueprint.bank)
-    for i, group in sorted((i, group) for group in blueprint.groups for i in group):
+    for i, group in sorted((teller, members) for members in blueprint.groups for teller in members):
         for stem in stems:
             found[f"{stem}_{i + 1}"] = Definition(f"{stem}_{group[0] + 1}", None, len(group))
     return found

@@ -17,7 +17,7 @@ _MASK = (1 << FACTOR_BITS) - 1
 
 
 class Terms(NamedTuple):
-    """The rate of term `t` is the product of the parameters `factors[t]`, times `times[t]`, over `over[t]`."""
+    """A term's rate is the product of the parameters in `factors`, times `times`, over `over`."""
 
     event: Ints
     teller: Ints  # the first of its group of lumped tellers, or -1

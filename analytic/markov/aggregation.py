@@ -5,7 +5,7 @@ import numpy as np
 from jockeyq.analytic.markov.elimination import Elimination
 from jockeyq.analytic.markov.levels import FLOOR, LevelIteration
 from jockeyq.analytic.markov.process import Process
-from jockeyq.support.arrays import Ints
+from jockeyq.support.arrays import Ints, sums_by
 
 
 def groups_of(process: Process, labels: Ints) -> Ints:
@@ -33,11 +33,11 @@ class Aggregation:
         place = iteration.layout.place
         for iterate in range(2):
             shares = iteration.shares[place, iterate]
-            before = np.bincount(self._group, shares)
+            before = sums_by(self._group, shares)
             within = shares / before[self._group]
-            after = self._coarse.solve(np.bincount(self._pair, within[self._sources] * self._rates))
+            after = self._coarse.solve(sums_by(self._pair, within[self._sources] * self._rates))
             # A level too unlikely for floats keeps the shares that it had.
-            totals = np.bincount(self._level, after)[self._level]
+            totals = sums_by(self._level, after)[self._level]
             after = np.divide(after, totals, out=before, where=totals > FLOOR)
             iteration.shares[place, iterate] = within * after[self._group] + FLOOR
         iteration.refresh()

@@ -45,11 +45,11 @@ def plan_elimination(process: Process, last: int) -> Plan:
     starts = (oldest >= 0).nonzero()[0]
     fronts = np.full((len(starts) + 1, 3), size)
     fronts[:-1, START], fronts[:-1, OLDEST] = starts, oldest[starts]
-    borders, *sizes = _find_borders(first, neighbours, order, place, fronts)
+    borders, widest, stack_size, factor_size, work = _find_borders(first, neighbours, order, place, fronts)
     first[:] = 0
     moves = np.empty((len(process.targets), 3), np.int32)
     _sort_moves(process.first, process.targets, process.term_of, place, first, moves)
-    return Plan(order, fronts, borders, first, moves, *sizes)
+    return Plan(order, fronts, borders, first, moves, widest, stack_size, factor_size, work)
 
 
 @lean_kernel

@@ -3,6 +3,8 @@
 This is the algorithm of Grassmann, Taksar and Heyman, carried out front by front in a sparse order.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from jockeyq.analytic.markov.dissection import BORDER, OLDEST, START, Plan, plan_elimination
@@ -39,24 +41,27 @@ class Elimination:
         """Bytes."""
         return 8 * (self.plan.widest**2 + self.plan.stack_size + self.plan.factor_size)
 
+    def solve_each(self, rates: Floats) -> Floats:
+        """[state, set] from `rates[term, set]`, worked side by side. NaN for a set that needs `solve`."""
+        return self._run(_eliminate_side_by_side, np.ascontiguousarray(rates))[0]
+
+    def _run(self, eliminate: Callable[..., None], rates: Floats) -> tuple[Floats, Ints]:
+        size, sets = self._process.size, rates.shape[1]
+        probabilities, likelier = np.empty((size, sets)), np.full(sets, -1)
+        space, indexes = np.empty((self.memory // 8 + size) * sets), np.empty((3, size), np.int32)
+        arguments = self.plan, rates / rates.max(axis=0, initial=0), space, indexes, probabilities, likelier
+        if self.plan.work < _QUICK_WORK:
+            eliminate(*arguments)
+        else:
+            interruptibly(eliminate, *arguments)
+        return probabilities, likelier
+
     def solve(self, rates: Floats) -> Floats:
-        size = self._process.size
-        probabilities = np.empty(size)
         for _ in range(_ATTEMPTS):
-            plan = self.plan
-            arguments = (
-                plan,
-                rates,
-                np.empty(self.memory // 8 + size),
-                np.empty((3, size), np.int32),
-                probabilities,
-            )
-            likelier = (
-                _eliminate(*arguments) if plan.work < _QUICK_WORK else interruptibly(_eliminate, *arguments)
-            )
-            if likelier < 0:
-                return probabilities
-            self._plan_for(likelier)
+            probabilities, likelier = self._run(_eliminate_one, rates[:, None])
+            if likelier[0] < 0:
+                return probabilities.ravel()
+            self._plan_for(int(likelier[0]))
         raise AccuracyError(
             "The chain has groups of states so far apart that floats cannot hold the rates between them. "
             "Bring the rates closer together, or solve it in fractions."
@@ -64,15 +69,33 @@ class Elimination:
 
 
 @lean_kernel
-def _eliminate(plan: Plan, rates: Floats, space: Floats, indexes: Ints, probabilities: Floats) -> int:
-    """Fill in `probabilities` and return -1, or return a state that is far likelier than the last one."""
+def _eliminate_one(
+    plan: Plan, rates: Floats, space: Floats, indexes: Ints, probabilities: Floats, likelier: Ints
+) -> None:
+    _eliminate(plan, rates, space, indexes, probabilities, likelier, 1)
+
+
+@lean_kernel
+def _eliminate_side_by_side(
+    plan: Plan, rates: Floats, space: Floats, indexes: Ints, probabilities: Floats, likelier: Ints
+) -> None:
+    _eliminate(plan, rates, space, indexes, probabilities, likelier, len(likelier))
+
+
+@subroutine
+def _eliminate(
+    plan: Plan, rates: Floats, space: Floats, indexes: Ints, probabilities: Floats, likelier: Ints, sets: int
+) -> None:
+    """Fill in each set's `probabilities`, or else note a state that is far `likelier` than the last one.
+
+    Every entry of a matrix is `sets` numbers in a row. Small fronts are too narrow for vector
+    instructions, but that row is not.
+    """
     size, fronts, borders = len(plan.order), plan.fronts, plan.borders
     local, waiting, columns = indexes[0], indexes[1], indexes[2]
-    weights, factor = space[:size], space[size : size + plan.factor_size]
-    stack, matrix = space[size + plan.factor_size :], space[size + plan.factor_size + plan.stack_size :]
-    fastest = 0.0
-    for rate in rates:
-        fastest = max(fastest, rate)
+    weights, factor = space, space[size * sets :]
+    stack = factor[plan.factor_size * sets :]
+    matrix = stack[plan.stack_size * sets :]
     depth = stacked = stored = 0
     for front in range(len(fronts) - 1):
         start, end = fronts[front, START], fronts[front + 1, START]
@@ -81,11 +104,11 @@ def _eliminate(plan: Plan, rates: Floats, space: Floats, indexes: Ints, probabil
         width = pivots + high - low
         for at in range(width):
             local[start + at if at < pivots else borders[low + at - pivots]] = at
-        for at in range(width * width):
+        for at in range(width * width * sets):
             matrix[np.uint64(at)] = 0.0
         for move in range(np.uint64(plan.first[start]), np.uint64(plan.first[end])):
             source, target = local[np.uint32(plan.moves[move, 0])], local[np.uint32(plan.moves[move, 1])]
-            matrix[np.uint64(source * width + target)] += rates[np.uint32(plan.moves[move, 2])] / fastest
+            _add(matrix, (source * width + target) * sets, rates[np.uint32(plan.moves[move, 2])], 0, sets)
         while depth and fronts[waiting[depth - 1], START] >= fronts[front, OLDEST]:
             depth -= 1
             child_low = fronts[waiting[depth], BORDER]
@@ -96,100 +119,116 @@ def _eliminate(plan: Plan, rates: Floats, space: Floats, indexes: Ints, probabil
             for i in range(count):
                 row, saved = columns[i] * width, stacked + i * count
                 for j in range(count):
-                    matrix[np.uint64(row + columns[j])] += stack[np.uint64(saved + j)]
-        stuck = _eliminate_front(matrix, width, pivots - (end == size))
-        if stuck >= 0:
-            return int(plan.order[start + stuck])
+                    _add(matrix, (row + columns[j]) * sets, stack, (saved + j) * sets, sets)
+        _eliminate_front(matrix, width, pivots - (end == size), plan.order[start:], likelier, sets)
         for k in range(pivots):
             for i in range(k + 1, width):
-                factor[np.uint64(stored)] = matrix[np.uint64(i * width + k)]
+                _copy(factor, stored * sets, matrix, (i * width + k) * sets, sets)
                 stored += 1
         for i in range(pivots, width):
-            for j in range(width - pivots):
-                stack[np.uint64(stacked + j)] = matrix[np.uint64(i * width + pivots + j)]
+            _copy(stack, stacked * sets, matrix, (i * width + pivots) * sets, (width - pivots) * sets)
             stacked += width - pivots
         waiting[depth] = front
         depth += 1
-    return _substitute(plan, factor, weights, probabilities)
+    _substitute(plan, factor, weights, likelier, sets)
+    for own in range(sets):
+        total = 0.0
+        for at in range(size):
+            total += weights[np.uint64(at * sets + own)]
+        scale = 1 / total if likelier[own] < 0 else np.nan
+        for at in range(size):
+            probabilities[np.uint32(plan.order[at]), own] = weights[np.uint64(at * sets + own)] * scale
 
 
 @subroutine
-def _eliminate_front(matrix: Floats, width: int, pivots: int) -> int:
-    """Censor the first `pivots` states; return one with no way out, or -1.
+def _add(target: Floats, to: int, source: Floats, at: int, count: int) -> None:
+    for offset in range(count):
+        target[np.uint64(to + offset)] += source[np.uint64(at + offset)]
+
+
+@subroutine
+def _copy(target: Floats, to: int, source: Floats, at: int, count: int) -> None:
+    for offset in range(count):
+        target[np.uint64(to + offset)] = source[np.uint64(at + offset)]
+
+
+@subroutine
+def _add_products(
+    target: Floats, to: int, left: Floats, left_at: int, right: Floats, right_at: int, sets: int
+) -> None:
+    for own in range(sets):
+        target[np.uint64(to + own)] += left[np.uint64(left_at + own)] * right[np.uint64(right_at + own)]
+
+
+@subroutine
+def _eliminate_front(
+    matrix: Floats, width: int, pivots: int, states: Ints, likelier: Ints, sets: int
+) -> None:
+    """Censor the first `pivots` states.
 
     A pivot's diagonal comes to hold its mean holding time, and its column the rates into it times that.
     """
     for block in range(0, pivots, _BLOCK):
         block_end = min(block + _BLOCK, pivots)
         for i in range(block, width):
-            row, k, stop = i * width, block, min(i, block_end)
-            while k + 4 <= stop:
-                _add_four(matrix, width, row, k)
-                k += 4
+            k, stop = block, min(i, block_end)
             while k < stop:
-                _add_one(matrix, width, row, k)
-                k += 1
+                count = 4 if k + 4 <= stop else 1
+                _reroute(matrix, width, i, k, count, sets)
+                k += count
             if i < block_end:
-                leaving = 0.0
-                for j in range(i + 1, width):
-                    leaving += matrix[np.uint64(row + j)]
-                if not leaving > _TINY_PIVOT:
-                    return i
-                matrix[row + i] = 1 / leaving
-    return -1
+                diagonal = (i * width + i) * sets
+                _copy(matrix, diagonal, matrix, diagonal + sets, sets)
+                for j in range(2, width - i):
+                    _add(matrix, diagonal, matrix, diagonal + j * sets, sets)
+                for own in range(sets):
+                    if not matrix[diagonal + own] > _TINY_PIVOT and likelier[own] < 0:
+                        likelier[own] = states[i]
+                    matrix[diagonal + own] = 1 / matrix[diagonal + own]
 
 
 @subroutine
-def _add_one(matrix: Floats, width: int, row: int, k: int) -> None:
-    own, pivot = matrix[row + k : row + width], matrix[k * width + k :]
-    share = own[0] * pivot[0]
-    if share:
-        own[0] = share
-        for j in range(len(own) - 1):
-            own[j + 1] += share * pivot[j + 1]
+def _reroute(matrix: Floats, width: int, i: int, k: int, count: int, sets: int) -> None:
+    """Send the rates from `i` into `count` pivots, from `k` on, to where those pivots lead."""
+    row, a, stride = matrix[(i * width + k) * sets :], matrix[(k * width + k) * sets :], width * sets
+    for pivot in range(count):
+        for earlier in range(pivot):
+            _add_products(row, pivot * sets, row, earlier * sets, a, earlier * stride + pivot * sets, sets)
+        for own in range(sets):
+            row[np.uint64(pivot * sets + own)] *= a[np.uint64(pivot * (stride + sets) + own)]
+    if count == 1:
+        share = row[0]
+        for j in range(1, width - k):
+            for own in range(sets):
+                at = np.uint64(j * sets + own)
+                row[at] += (share if sets == 1 else row[own]) * a[at]
+        return
+    # Four pivots in one pass over the row. With one set the shares are constants, and the row is the vector.
+    b, c, d = a[stride:], a[2 * stride :], a[3 * stride :]
+    of_a, of_b, of_c, of_d = row[0], row[1], row[2], row[3]
+    for j in range(4, width - k):
+        for own in range(sets):
+            if sets > 1:
+                of_a, of_b = row[own], row[np.uint64(sets + own)]
+                of_c, of_d = row[np.uint64(2 * sets + own)], row[np.uint64(3 * sets + own)]
+            at = np.uint64(j * sets + own)
+            row[at] += (of_a * a[at] + of_b * b[at]) + (of_c * c[at] + of_d * d[at])
 
 
 @subroutine
-def _add_four(matrix: Floats, width: int, row: int, k: int) -> None:
-    """Four of `_add_one` in one pass over the row."""
-    own, corner = matrix[row + k : row + width], k * width + k
-    a, b, c, d = (
-        matrix[corner:],
-        matrix[corner + width :],
-        matrix[corner + 2 * width :],
-        matrix[corner + 3 * width :],
-    )
-    of_a = own[0] * a[0]
-    of_b = (own[1] + of_a * a[1]) * b[1]
-    of_c = (own[2] + of_a * a[2] + of_b * b[2]) * c[2]
-    of_d = (own[3] + of_a * a[3] + of_b * b[3] + of_c * c[3]) * d[3]
-    if of_a + of_b + of_c + of_d:
-        own[0], own[1], own[2], own[3] = of_a, of_b, of_c, of_d
-        for j in range(len(own) - 4):
-            own[j + 4] += (of_a * a[j + 4] + of_b * b[j + 4]) + (of_c * c[j + 4] + of_d * d[j + 4])
-
-
-@subroutine
-def _substitute(plan: Plan, factor: Floats, weights: Floats, probabilities: Floats) -> int:
-    size, fronts, stored = len(weights), plan.fronts, plan.factor_size
-    weights[size - 1] = total = 1.0
+def _substitute(plan: Plan, factor: Floats, weights: Floats, likelier: Ints, sets: int) -> None:
+    size, fronts, stored = len(plan.order), plan.fronts, plan.factor_size
+    for at in range(size * sets):
+        weights[at] = at >= (size - 1) * sets
     for front in range(len(fronts) - 2, -1, -1):
         start, end = fronts[front, START], fronts[front + 1, START]
         low, high = fronts[front, BORDER], fronts[front + 1, BORDER]
         for k in range(min(end, size - 1) - 1, start - 1, -1):
-            stored -= end - k - 1 + high - low
-            weight = 0.0
-            for i in range(end - k - 1):
-                weight += weights[np.uint64(k + 1 + i)] * factor[np.uint64(stored + i)]
-            for i in range(high - low):
-                weight += (
-                    weights[np.uint32(plan.borders[np.uint64(low + i)])]
-                    * factor[np.uint64(stored + end - k - 1 + i)]
-                )
-            if not weight < _HUGE_WEIGHT:
-                return int(plan.order[k])
-            weights[k] = weight
-            total += weight
-    for at in range(size):
-        probabilities[plan.order[at]] = weights[at] / total
-    return -1
+            later = end - k - 1
+            stored -= later + high - low
+            for i in range(later + high - low):
+                place = k + 1 + i if i < later else plan.borders[np.uint64(low + i - later)]
+                _add_products(weights, k * sets, weights, place * sets, factor, (stored + i) * sets, sets)
+            for own in range(sets):
+                if not weights[k * sets + own] < _HUGE_WEIGHT and likelier[own] < 0:
+                    likelier[own] = plan.order[k]

@@ -84,7 +84,7 @@ class LevelIteration:
         return one, two
 
     def difference(self, one: Iterate, two: Iterate, negligible: float) -> float:
-        """The largest relative difference, in which a state's share of its level counts as at least `negligible`."""
+        """The largest relative difference, where a share of a level counts as at least `negligible`."""
         return _difference(self.layout.bounds, one, two, negligible)
 
     def probabilities(self, iterate: int = 0) -> Floats:
@@ -182,7 +182,7 @@ def _sweep(layout: Layout, shares: Floats, sums: Floats, times: int) -> None:
     for _ in range(times):
         for visit in range(2 * top + 2):
             level = min(visit, 2 * top + 1 - visit)
-            # Scale the neighbours so that the flows between them and this level balance, with this one near 1.
+            # Scale the neighbours so that their flows with this level balance, and this one to 1.
             _scale(layout, shares, sums, level, 1 / sums[level, _MASS, 0], 1 / sums[level, _MASS, 1])
             for other, inward, outward in ((level - 1, _UP, _DOWN), (level + 1, _DOWN, _UP)):
                 if 0 <= other <= top:

@@ -55,15 +55,14 @@ class Process:
         places = np.concatenate([sources, own]), np.concatenate([targets, own])
         return coo_array((entries, places), shape=(self.size, self.size)).tocsr()
 
-    def flows(self, weights: Floats) -> tuple[Floats, float]:
+    def flows(self, weights: Floats, rates: Floats | None = None) -> tuple[Floats, float]:
         """How often each term's moves happen when states have these weights, and the imbalance.
 
         The imbalance is the sum over states of |flow in - flow out|, over the total flow.
         """
-        flows = np.zeros(len(self.rates))
-        imbalance = _flows(
-            self.first, self.targets, self.term_of, self.rates, weights, flows, np.zeros(self.size)
-        )
+        rates = self.rates if rates is None else rates
+        flows = np.zeros(len(rates))
+        imbalance = _flows(self.first, self.targets, self.term_of, rates, weights, flows, np.zeros(self.size))
         return flows, imbalance
 
 

@@ -40,7 +40,7 @@ class Stationary(NamedTuple):
 def stationary(
     process: Process, start: Floats | None = None, *, thorough: bool = True, slow: SlowLabels = tuple
 ) -> Stationary:
-    """The checked long-run distribution from `start`, the probabilities of the first states (default: state 0).
+    """The checked long-run distribution. `start` weights the first states; by default state 0.
 
     Every probability above `SMALLEST` has a relative error of about 1e-11 or less. Without `thorough`
     that may not hold for states that are negligible within their level; `second` then lets the caller
@@ -97,8 +97,9 @@ def _eliminate(process: Process, elimination: Elimination | None = None) -> _Ans
     if not _affordable(elimination):
         raise LimitError(
             f"No iteration settles this chain of {process.size:,} states, and elimination would take "
-            f"{elimination.memory / 1e9:,.1f} GB and {elimination.plan.work:.0e} multiplications (the limits are "
-            f"{MAX_ELIMINATION_BYTES / 1e9:.0f} GB and {MAX_ELIMINATION_WORK:.0e}). Make it smaller, or simulate it."
+            f"{elimination.memory / 1e9:,.1f} GB and {elimination.plan.work:.0e} multiplications "
+            f"(the limits are {MAX_ELIMINATION_BYTES / 1e9:.0f} GB and {MAX_ELIMINATION_WORK:.0e}). "
+            "Make it smaller, or simulate it."
         )
     return elimination.solve(process.rates), "elimination", None
 
@@ -153,7 +154,7 @@ def _aggregating(
 def _converges(
     iteration: LevelIteration, step: Callable[[int], None], budget: int, negligible: float, patience: int
 ) -> bool:
-    """Take steps until the iterates agree and have come to rest, or their pace shows that the budget will not do."""
+    """Step until the iterates agree and have come to rest, or the budget plainly will not do."""
     done, ahead, gap, pace = 0, patience, 2.0, 0.0
     while done < budget:
         for number in range(done, done + ahead):

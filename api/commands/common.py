@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jockeyq.support.errors import InputError
-
 if TYPE_CHECKING:
     from jockeyq.model.bank import Bank
     from jockeyq.support.results import Result
@@ -52,19 +50,12 @@ def load_bank(model: str | None, settings: list[str] | None, approximate: bool =
 
 def read_numbers(option: str, text: str) -> list[float]:
     """A list as typed after an option: `1,5`, or `a:b:n` for n points with both ends included."""
-    from jockeyq.support.values import exact, whole
+    from jockeyq.support.values import evenly_spaced, exact
 
-    if ":" not in text:
-        return [float(exact(option, item)) for item in text.split(",")]
-    if text.count(":") != 2:
-        raise InputError(f"{option} {text}: write a list as 1,2,5 or a range as FIRST:LAST:POINTS.")
-    first, last, count = text.split(":")
-    low, high, points = (
-        exact(option, first),
-        exact(option, last),
-        whole(f"{option} points", count, most=10**6),
+    numbers = (
+        evenly_spaced(option, text) if ":" in text else [exact(option, item) for item in text.split(",")]
     )
-    return [float(low + (high - low) * i / max(points - 1, 1)) for i in range(points)]
+    return list(map(float, numbers))
 
 
 def show(result: "Result", as_json: bool, extras: Mapping[str, Mapping[str, object]] | None = None) -> None:

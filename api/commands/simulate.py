@@ -50,7 +50,8 @@ def run(
     if explain is not None:
         if method != "event" or trace or customers or precision:
             raise InputError(
-                "--explain shows one run of the event method. Leave out --method, --trace, --customers and --precision."
+                "--explain shows one run of the event method. "
+                "Leave out --method, --trace, --customers and --precision."
             )
         result = walkthrough(bank, events=explain, seed=seed, start=start)
     else:

@@ -50,7 +50,8 @@ def appending(path: PathLike) -> Iterator[Callable[["polars.DataFrame"], None]]:
         def append(frame: polars.DataFrame) -> None:
             if suffix == ".xlsx" and (sum(rows) + frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS):
                 raise LimitError(
-                    f"{path}: the table is larger than a sheet ({_SHEET_ROWS:,} rows). Write .csv or .parquet."
+                    f"{path}: the table is larger than a sheet ({_SHEET_ROWS:,} rows). "
+                    "Write .csv or .parquet."
                 )
             if suffix in (".xlsx", ".parquet"):
                 frame.write_ipc(Path(folder, str(len(rows))))

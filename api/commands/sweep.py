@@ -1,0 +1,73 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jockeyq.commands.common import (
+    Approximate,
+    AsJson,
+    MaxStates,
+    Model,
+    Scheduler,
+    Seed,
+    Settings,
+    Workers,
+    load_bank,
+    show,
+)
+from jockeyq.support.errors import InputError
+
+
+def run(
+    model: Model = None,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUES", help="An axis of the grid: KEY=0.5:2:100 or KEY=1,2,5."),
+    ] = None,
+    settings: Settings = None,
+    out: Annotated[Path | None, typer.Option(help="Write a row for each point to a table file.")] = None,
+    simulated: Annotated[
+        bool, typer.Option("--simulate", help="Simulate, with common random numbers.")
+    ] = False,
+    horizon: Annotated[float | None, typer.Option(help="As for simulate; implies --simulate.")] = None,
+    replications: Annotated[int | None, typer.Option(help="Likewise.")] = None,
+    warmup: Annotated[float | None, typer.Option(help="Likewise.")] = None,
+    method: Annotated[str | None, typer.Option(help="Likewise.")] = None,
+    step: Annotated[float | None, typer.Option(help="Likewise.")] = None,
+    seed: Seed = None,
+    resume: Annotated[
+        bool, typer.Option("--resume/--restart", help="Carry on from an interrupted sweep.")
+    ] = True,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    approximate: Approximate = False,
+    max_states: MaxStates = None,
+    as_json: AsJson = False,
+) -> None:
+    """Solve or simulate the bank over a grid of values."""
+    from jockeyq.report.grid import read_vary
+    from jockeyq.report.sweep import sweep
+    from jockeyq.support.files import require_distinct
+
+    if not vary:
+        raise InputError("--vary is missing. Give a key and its values, as in --vary arrival_rate=0.5:2:100.")
+    require_distinct(model=model, out=out)
+    result = sweep(
+        load_bank(model, settings, approximate),
+        read_vary(vary),
+        simulated=simulated,
+        horizon=horizon,
+        replications=replications,
+        warmup=warmup,
+        seed=seed,
+        method=method,
+        step=step,
+        out=out,
+        resume=resume,
+        workers=workers,
+        scheduler=scheduler,
+        max_states=max_states,
+    )
+    show(result, as_json)
+    if all(result.errors):
+        raise InputError(f"Every point failed; the first thus: {result.errors[0]}")

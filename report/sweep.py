@@ -1,0 +1,214 @@
+"""The measures over a grid of banks."""
+
+import base64
+import math
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jockeyq.analytic.chain.size import state_limit
+from jockeyq.model.bank import Bank, require_bank
+from jockeyq.model.measures import in_listed_order
+from jockeyq.report.grid import Axis, places_of, read_axes
+from jockeyq.report.sweep_jobs import Done, Job, exact_jobs, run_job, single_jobs
+from jockeyq.support.arrays import Floats, Ints, frozen
+from jockeyq.support.display import Block, Table, number, rounded
+from jockeyq.support.errors import LimitError
+from jockeyq.support.files import PathLike
+from jockeyq.support.journal import Journal
+from jockeyq.support.progress import Progress
+from jockeyq.support.results import FrozenMap, Result
+from jockeyq.support.tables.writing import require_writable, write_table
+from jockeyq.support.workers import run_jobs
+
+if TYPE_CHECKING:
+    import polars
+
+_SHOWN_ROWS, _SHOWN_ERRORS = 30, 5
+_SHOWN_MEASURES = ("L", "Lq", "W", "Wq", "p_block", "p_wait", "throughput")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Sweep(Result):
+    """Columns with an entry for each point of the grid, in which the last key changes fastest."""
+
+    bank: Bank
+    keys: tuple[str, ...]
+    points: Mapping[str, tuple[float | str, ...]]
+    measures: Mapping[str, Floats]  # NaN where a point failed
+    low: Mapping[str, Floats]  # of the 95% intervals, if simulated
+    high: Mapping[str, Floats]
+    errors: tuple[str | None, ...]
+    settings: Mapping[str, Any]  # of the simulation, if any
+
+    def to_frame(self) -> "polars.DataFrame":
+        import polars
+
+        ends = {
+            f"{name}_{end}": side[name]
+            for name in self.low
+            for end, side in (("low", self.low), ("high", self.high))
+        }
+        errors = {"error": polars.Series(self.errors, dtype=polars.String)} if any(self.errors) else {}
+        return polars.DataFrame({**self.points, **self.measures, **ends, **errors}, nan_to_null=True)
+
+    def blocks(self) -> list[Block]:
+        count, failed = len(self.errors), [point for point, error in enumerate(self.errors) if error]
+        how = ", ".join(f"{name} {value}" for name, value in self.settings.items() if value is not None)
+        shown = np.linspace(0, count - 1, min(count, _SHOWN_ROWS)).round().astype(int).tolist()
+        heading = f"{count:,} points, " + (f"simulated with {how}." if how else "solved exactly.")
+        heading += f" {len(shown)} of them are shown." * (
+            len(shown) < count
+        ) + f" {len(failed):,} failed." * bool(failed)
+        names = [name for name in _SHOWN_MEASURES if name in self.measures]
+        rows = [[*self._labels(point), *(self._cell(name, point) for name in names)] for point in shown]
+        reasons = [
+            ", ".join(map("{} = {}".format, self.keys, self._labels(point))) + f": {self.errors[point]}"
+            for point in failed[:_SHOWN_ERRORS]
+        ]
+        return [*self.bank.caveats, heading, Table([*self.keys, *names], rows), *reasons]
+
+    def _labels(self, point: int) -> list[str]:
+        labels = (self.points[key][point] for key in self.keys)
+        return [label if isinstance(label, str) else number(label, 6) for label in labels]
+
+    def _cell(self, name: str, point: int) -> str:
+        value = self.measures[name][point]
+        if self.errors[point]:
+            return "failed"
+        return rounded(value, self.high[name][point] - value) if self.high else number(value, 6)
+
+
+def sweep(
+    bank: Bank,
+    vary: Mapping[str, object],
+    *,
+    simulated: bool = False,
+    horizon: float | None = None,
+    replications: int | None = None,
+    warmup: float | None = None,
+    seed: int | None = None,
+    method: str | None = None,
+    step: float | None = None,
+    out: PathLike | None = None,
+    resume: bool = True,
+    workers: int | None = None,
+    scheduler: object = None,
+    max_states: int | None = None,
+) -> Sweep:
+    """Solve the bank, or simulate it, at every combination of the values in `vary`.
+
+    `vary` maps a key (or `service_rate_2`, `jockey_3`, `service_time.mean`) to a list of values or to
+    "a:b:n". Any of `simulate`'s settings implies `simulated`; all points share one seed. A point that
+    fails is marked and the rest go on. With `out`, finished work is kept beside that file until it is
+    written, and the same call carries on from there unless `resume` is false.
+    """
+    require_bank(bank)
+    state_limit(max_states)
+    if out is not None:
+        require_writable(out)
+    axes = read_axes(bank, vary)
+    places = places_of(axes)
+    asked = {
+        "horizon": horizon,
+        "replications": replications,
+        "warmup": warmup,
+        "seed": seed,
+        "method": method,
+        "step": step,
+    }
+    asked = {name: value for name, value in asked.items() if value is not None}
+    journal = Journal(out, repr((bank, axes, simulated, asked, max_states)) if out else "")
+    if not resume:
+        journal.discard()
+    kept = list(journal.entries())
+    settings: dict[str, Any] = {}
+    if simulated or asked:
+        settings, jobs = _simulation_jobs(
+            bank, axes, places, {**asked, **({"seed": kept[0]["seed"]} if kept else {})}
+        )
+    else:
+        jobs = exact_jobs(bank, axes, places, max_states)
+    finished = {entry["job"]: _from_entry(entry) for entry in kept}
+    left = [place for place in range(len(jobs)) if place not in finished]
+    if finished:
+        print(f"jockeyq: resuming from {journal.path}.", file=sys.stderr)
+    with Progress("Sweeping", sum(len(jobs[place].points) for place in left)) as bar:
+        work = partial(run_job, bank, max_states, settings)
+        for place, done in run_jobs(work, [jobs[place] for place in left], workers, scheduler):
+            finished[left[place]] = done
+            if out:
+                journal.add({"job": left[place], "seed": settings.get("seed"), **_as_entry(done)})
+            bar.advance(len(jobs[left[place]].points))
+    result = _assembled(
+        bank, axes, places, settings, [(job, finished[place]) for place, job in enumerate(jobs)]
+    )
+    if out is not None:
+        write_table(result.to_frame(), out)
+    journal.discard()
+    return result
+
+
+def _simulation_jobs(
+    bank: Bank, axes: list[Axis], places: Ints, asked: Mapping[str, Any]
+) -> tuple[dict[str, Any], list[Job]]:
+    from jockeyq.sim.experiment import MAX_EVENTS, plan_experiment
+
+    plan, count = plan_experiment(bank, **asked), places.shape[1]
+    events = plan.events_per_run * plan.replications
+    if count * events > MAX_EVENTS:
+        raise LimitError(
+            f"{count:,} points take about {count * events:.1e} events; the limit is {MAX_EVENTS:.0e}. "
+            "Use fewer points, fewer replications or a shorter horizon."
+        )
+    settings = {name: getattr(plan, name) for name in ("horizon", "warmup", "replications", "seed", "method")}
+    if bank.closes and "horizon" not in asked:
+        settings["horizon"] = None  # each point's own closing time
+    settings["step"] = plan.step if "step" in asked else None
+    return settings, list(
+        single_jobs(axes, places, np.arange(count), min(max(int(2e6 / (events + 1)), 1), 16))
+    )
+
+
+def _as_entry(done: Done) -> dict[str, Any]:
+    columns = {
+        name: base64.b64encode(column.astype("<f8").tobytes()).decode()
+        for name, column in done.columns.items()
+    }
+    return {"columns": columns, "errors": done.errors}
+
+
+def _from_entry(entry: Mapping[str, Any]) -> Done:
+    columns = {name: np.frombuffer(base64.b64decode(text), "<f8") for name, text in entry["columns"].items()}
+    return Done(columns, {int(place): error for place, error in entry["errors"].items()})
+
+
+def _assembled(
+    bank: Bank, axes: list[Axis], places: Ints, settings: Mapping[str, Any], pieces: list[tuple[Job, Done]]
+) -> Sweep:
+    count = places.shape[1]
+    columns = {
+        name: np.full(count, math.nan) for name in {name for _, done in pieces for name in done.columns}
+    }
+    errors: list[str | None] = [None] * count
+    for job, done in pieces:
+        for name, column in done.columns.items():
+            columns[name][job.points] = column
+        for place, error in done.errors.items():
+            errors[job.points[place]] = error
+    names = in_listed_order(name for name in columns if not name.endswith(("_low", "_high")))
+    measures, low, high = (
+        FrozenMap({name: frozen(columns[name + end]) for name in names if name + end in columns})
+        for end in ("", "_low", "_high")
+    )
+    points = {
+        axis.name: tuple(map(axis.labels().__getitem__, row.tolist()))
+        for axis, row in zip(axes, places, strict=True)
+    }
+    return Sweep(
+        bank, tuple(points), FrozenMap(points), measures, low, high, tuple(errors), FrozenMap(settings)
+    )

@@ -1,0 +1,122 @@
+"""A sweep cut into jobs. The cuts depend on the grid alone, so the numbers never depend on the workers."""
+
+import math
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.batch import plain_number, solve_batch
+from jockeyq.analytic.chain.blueprint import Blueprint
+from jockeyq.analytic.chain.size import NO_CUTOFF, estimate_states, state_limit
+from jockeyq.analytic.solution import solve
+from jockeyq.model.bank import Bank
+from jockeyq.model.variation import Part, with_parts
+from jockeyq.report.grid import Axis
+from jockeyq.support.arrays import Floats, Ints
+from jockeyq.support.errors import JockeyqError, LimitError
+
+MAX_TOTAL_STATES = 1e11
+_MOST_POINTS, _STATES_PER_JOB, _POINTS_PER_BUILD = 2048, 1_000_000, 4
+_LONE_POINTS = 8  # in a job whose points share nothing
+
+
+class Job(NamedTuple):
+    points: Ints
+    changes: list[dict[Part, object]]  # of each point, or with `numbers` of the first
+    numbers: dict[Part, list[Fraction]]  # all that tells the points apart, if they share a chain
+
+
+class Done(NamedTuple):
+    """A job's columns. An interval's ends are named `L_low` and `L_high`."""
+
+    columns: dict[str, Floats]
+    errors: dict[int, str]  # by place in the job
+
+
+def single_jobs(axes: list[Axis], places: Ints, points: Ints, size: int) -> Iterator[Job]:
+    for low in range(0, len(points), size):
+        own = points[low : low + size]
+        yield Job(own, [_changes(axes, column) for column in places[:, own].T.tolist()], {})
+
+
+def _changes(axes: list[Axis], places: list[int]) -> dict[Part, object]:
+    return {axis.part: axis.values[place] for axis, place in zip(axes, places, strict=True)}
+
+
+def exact_jobs(bank: Bank, axes: list[Axis], places: Ints, max_states: int | None) -> list[Job]:
+    """Points that differ only in plain numbers share a chain."""
+    numbers: list[list[Any]] = [[plain_number(axis.part, value) for value in axis.values] for axis in axes]
+    shapes = [
+        np.array([0 if x else place + 1 for place, x in enumerate(own)])[row]
+        for own, row in zip(numbers, places, strict=True)
+    ]
+    shape = np.ravel_multi_index(shapes, [len(own) + 1 for own in numbers])
+    order = np.argsort(shape, kind="stable")
+    jobs, alone, total = list[Job](), [order[:0]], 0.0
+    for points in np.split(order, np.diff(shape[order]).nonzero()[0] + 1):
+        first = places[:, points[0]].tolist()
+        states = _shared_states(bank, _changes(axes, first)) if len(points) > 1 else None
+        if states is None:
+            alone.append(points)
+            continue
+        total += len(points) * states * (states <= state_limit(max_states))
+        size = min(max(_STATES_PER_JOB // states, _POINTS_PER_BUILD), _MOST_POINTS)
+        plain = [
+            (axis.part, own, row)
+            for axis, own, row, at in zip(axes, numbers, places, first, strict=True)
+            if own[at]
+        ]
+        for low in range(0, len(points), size):
+            chunk = points[low : low + size]
+            varied = {part: [own[place] for place in row[chunk].tolist()] for part, own, row in plain}
+            jobs.append(Job(chunk, [_changes(axes, first)], varied))
+    if total > MAX_TOTAL_STATES:
+        raise LimitError(
+            f"The grid's chains have about {total:.0e} states in all; the limit is {MAX_TOTAL_STATES:.0e}. "
+            "Use fewer points or a smaller bank."
+        )
+    return [*jobs, *single_jobs(axes, places, np.sort(np.concatenate(alone)), _LONE_POINTS)]
+
+
+def _shared_states(bank: Bank, changes: Mapping[Part, object]) -> int | None:
+    """The rough size of the chain, or None if the points must be solved, or refused, one by one."""
+    try:
+        own = with_parts(bank, changes)
+        if own.most_inside == math.inf or own.changes_with_time:
+            return None
+        return estimate_states(Blueprint(own), NO_CUTOFF)
+    except JockeyqError:
+        return None
+
+
+def run_job(bank: Bank, max_states: int | None, simulation: Mapping[str, Any], job: Job) -> Done:
+    """Solve the job's points, or simulate them if `simulation` has settings."""
+    if job.numbers:
+        try:
+            return Done(*solve_batch(with_parts(bank, job.changes[0]), job.numbers, max_states))
+        except JockeyqError as error:
+            return Done({}, dict.fromkeys(range(len(job.points)), str(error)))
+    done = Done({}, {})
+    for place, changes in enumerate(job.changes):
+        try:
+            own = with_parts(bank, changes)
+            row = _simulated(own, simulation) if simulation else solve(own, max_states=max_states).measures
+        except JockeyqError as error:
+            done.errors[place] = str(error)
+            continue
+        for name, value in row.items():
+            done.columns.setdefault(name, np.full(len(job.points), np.nan))[place] = value
+    return done
+
+
+def _simulated(bank: Bank, settings: Mapping[str, Any]) -> dict[str, float]:
+    from jockeyq.sim.experiment import plan_experiment
+    from jockeyq.sim.simulation import run_experiment
+
+    simulation = run_experiment(plan_experiment(bank, **settings), workers=1)
+    row: dict[str, float] = {}
+    for name, found in {**simulation.measures, **simulation.day}.items():
+        row |= {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
+    return row
