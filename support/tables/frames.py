@@ -1,0 +1,107 @@
+"""Tables that are in memory already: data frames, dicts of columns and lists of records."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from jockeyq.support.arrays import Ints
+from jockeyq.support.errors import InputError, quote
+from jockeyq.support.tables.headers import header_names
+from jockeyq.support.tables.sheet import Sheet
+from jockeyq.support.values import is_list
+
+
+def open_object(source: Any, place: str = "the data") -> Sheet:
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return from_polars(place, source.lazy())
+    if isinstance(source, np.ndarray) and source.dtype.names:
+        return _from_columns(place, [(name, source[name]) for name in source.dtype.names])
+    if hasattr(source, "reset_index") and any(
+        source.index.names
+    ):  # pandas, with `time` or `run` as its index
+        source = source.reset_index(allow_duplicates=True)
+    if hasattr(source, "items"):
+        return _from_columns(place, list(source.items()))
+    if is_list(source):
+        return from_records(place, source)
+    raise InputError(
+        f"{quote(source)} is not a table. Give a path, a data frame, a dict of columns or a list of records."
+    )
+
+
+def from_polars(place: str, frame: pl.LazyFrame) -> Sheet:
+    types = frame.collect_schema()
+    columns = []
+    for i, kind in enumerate(types.values()):
+        column = pl.nth(i)
+        if kind.is_nested() or kind in (pl.Object, pl.Binary, pl.Duration):
+            column = pl.when(column.is_not_null()).then(pl.lit(f"a {kind.base_type()}"))
+        elif kind == pl.Float32:
+            column = column.cast(pl.Float64)
+        columns.append(column.alias(str(i)))
+    return Sheet(place, header_names(types.names()), frame.select(columns))
+
+
+def from_records(place: str, records: Iterable[Any], row_numbers: Ints | int = 1) -> Sheet:
+    rows = [_fields(place, record) for record in records]
+    names = dict.fromkeys(name for row in rows for name in row)
+    sheet = _from_columns(place, [(name, [row.get(name) for row in rows]) for name in names])
+    return dataclasses.replace(sheet, row_numbers=row_numbers)
+
+
+def _fields(place: str, record: Any) -> Mapping[Any, Any]:
+    if isinstance(record, Mapping):
+        return record
+    if hasattr(record, "_asdict"):
+        return dict(record._asdict())
+    if dataclasses.is_dataclass(record):
+        return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    raise InputError(f"{place}: the row {quote(record)} has no column names. Give dicts or named tuples.")
+
+
+def _from_columns(place: str, columns: Sequence[tuple[object, Any]]) -> Sheet:
+    if not columns:
+        raise InputError(f"{place}: there are no rows. Give a table with at least one.")
+    body: dict[str, pl.Series] = {}
+    for i, (name, cells) in enumerate(columns):
+        if not is_list(cells):
+            raise InputError(f"{place}: column {quote(name)} is {quote(cells)}. Give a list of values.")
+        body |= _series(str(i), cells)
+        if len(body[str(i)]) != len(body["0"]):
+            raise InputError(
+                f"{place}: column {quote(name)} has {len(body[str(i)])} values and {quote(columns[0][0])} has "
+                f"{len(body['0'])}. Make all columns equally long."
+            )
+    return Sheet(place, header_names([name for name, _ in columns]), pl.DataFrame(body).lazy())
+
+
+def _series(key: str, cells: Any) -> dict[str, pl.Series]:
+    if hasattr(cells, "__array__"):
+        array = np.asarray(cells)
+        if array.ndim == 1 and array.dtype.kind in "iuf":
+            return {key: pl.Series(array.astype(float, copy=False) if array.dtype.kind == "f" else array)}
+        cells = array.astype(str) if array.dtype.kind in "mM" else array
+    items = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
+    kinds = set(map(type, items)) - {type(None)}
+    if kinds <= {str}:
+        return {key: pl.Series(items, dtype=pl.String)}
+    exact = pl.Series([_as_float(item) for item in items], dtype=pl.Float64)
+    if bool not in kinds and all(issubclass(kind, numbers.Real) for kind in kinds):
+        return {key: exact}
+    return {
+        key: pl.Series([None if x is None else str(x) for x in items], dtype=pl.String),
+        f"={key}": exact.fill_nan(None),
+    }
+
+
+def _as_float(item: Any) -> float | None:
+    if isinstance(item, float):
+        return item
+    if isinstance(item, bool) or not isinstance(item, numbers.Real):
+        return None
+    return float(item) if abs(item) < 1e308 else math.inf

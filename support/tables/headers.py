@@ -1,0 +1,24 @@
+"""Finding a table's header among the titles and remarks that may stand above it."""
+
+from collections.abc import Callable, Sequence
+
+from jockeyq.support.tables.cells import simplified
+
+Known = Callable[[str], bool]  # whether a simplified name is one that the caller looks for
+HEAD_ROWS = 100
+
+
+def find_header(rows: Sequence[Sequence[object]], known: Known) -> tuple[int, int]:
+    """The place of the first row with the most known names, and their number.
+
+    If no name is known, it is the first of the widest rows, which a message can then quote.
+    """
+    filled = [[cell for cell in row if cell is not None and str(cell).strip()] for row in rows]
+    scores = [sum(map(known, {simplified(cell) for cell in row})) for row in filled]
+    if any(scores):
+        return scores.index(max(scores)), max(scores)
+    return max(range(len(rows)), key=lambda place: len(filled[place]), default=0), 0
+
+
+def header_names(row: Sequence[object]) -> tuple[str, ...]:
+    return tuple("" if cell is None else str(cell).strip().strip("\ufeff\"'") for cell in row)
