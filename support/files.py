@@ -29,6 +29,15 @@ def decode(content: bytes, place: object) -> str:
     return str(match)
 
 
+def require_room(path: PathLike) -> None:
+    """Refuse an output that cannot be written, before the work is done."""
+    target = Path(path)
+    if os.path.isdir(target) or not (os.path.isdir(target.parent) and os.access(target.parent, os.W_OK)):
+        raise InputError(
+            f"{path}: cannot be written. Name a file in a folder that exists and is not read-only."
+        )
+
+
 @contextmanager
 def writing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path to write to, which replaces `path` only if the block finishes."""

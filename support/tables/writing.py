@@ -1,14 +1,13 @@
 """Tables to files, in the format that the file's name asks for, whole or not at all."""
 
-import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jockeyq.support.errors import InputError, LimitError
-from jockeyq.support.files import PathLike, writing
+from jockeyq.support.files import PathLike, require_room, writing
 
 if TYPE_CHECKING:
     import polars
@@ -27,16 +26,21 @@ def require_writable(path: PathLike) -> str:
         raise InputError(
             f"{path}: the name does not say which format to write. End it in {', '.join(FORMATS)}."
         )
-    if target.is_dir() or not os.access(target.parent, os.W_OK):
-        raise InputError(
-            f"{path}: cannot be written. Name a file in a folder that exists and is not read-only."
-        )
+    require_room(path)
     return target.suffix.lower()
 
 
 def write_table(frame: "polars.DataFrame", path: PathLike) -> None:
     with appending(path) as append:
         append(frame)
+
+
+def write_workbook(frames: Mapping[str, "polars.DataFrame"], path: PathLike) -> None:
+    """An xlsx file with a sheet for each name."""
+    for frame in frames.values():
+        _require_fits_sheet(path, *frame.shape)
+    with writing(path) as scratch:
+        _write_sheets(frames, scratch)
 
 
 @contextmanager
@@ -48,11 +52,8 @@ def appending(path: PathLike) -> Iterator[Callable[["polars.DataFrame"], None]]:
     with writing(path) as scratch, tempfile.TemporaryDirectory(dir=scratch.parent, prefix=".") as folder:
 
         def append(frame: polars.DataFrame) -> None:
-            if suffix == ".xlsx" and (sum(rows) + frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS):
-                raise LimitError(
-                    f"{path}: the table is larger than a sheet ({_SHEET_ROWS:,} rows). "
-                    "Write .csv or .parquet."
-                )
+            if suffix == ".xlsx":
+                _require_fits_sheet(path, sum(rows) + frame.height, frame.width)
             if suffix in (".xlsx", ".parquet"):
                 frame.write_ipc(Path(folder, str(len(rows))))
             else:
@@ -68,7 +69,7 @@ def appending(path: PathLike) -> Iterator[Callable[["polars.DataFrame"], None]]:
         if suffix == ".parquet":
             polars.scan_ipc(pieces, glob=False).sink_parquet(scratch)
         elif suffix == ".xlsx":
-            _write_sheet(polars.scan_ipc(pieces, glob=False).collect(), scratch)
+            _write_sheets({"Sheet1": polars.scan_ipc(pieces, glob=False).collect()}, scratch)
 
 
 def _inert(frame: "polars.DataFrame") -> "polars.DataFrame":
@@ -80,18 +81,26 @@ def _inert(frame: "polars.DataFrame") -> "polars.DataFrame":
     return frame.with_columns(texts).rename(dict(zip(frame.columns, names, strict=True)))
 
 
-def _write_sheet(frame: "polars.DataFrame", path: Path) -> None:
+def _require_fits_sheet(path: PathLike, rows: int, columns: int) -> None:
+    if rows > _SHEET_ROWS or columns > _SHEET_COLUMNS:
+        raise LimitError(
+            f"{path}: the table is larger than a sheet ({_SHEET_ROWS:,} rows). Write .csv or .parquet."
+        )
+
+
+def _write_sheets(frames: Mapping[str, "polars.DataFrame"], path: Path) -> None:
     import polars
     import xlsxwriter
 
     with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(0, frame.width - 1, 14)
-        cells = frame.with_columns(polars.selectors.float().fill_nan(None))
-        for row, values in enumerate([tuple(frame.columns), *cells.iter_rows()]):
-            for column, value in enumerate(values):
-                if isinstance(value, str) or value in (float("inf"), float("-inf")):
-                    sheet.write_string(row, column, str(value))
-                elif value is not None:
-                    sheet.write(row, column, value)
+        for name, frame in frames.items():
+            sheet = book.add_worksheet(name)
+            sheet.freeze_panes(1, 0)
+            sheet.set_column(0, frame.width - 1, 14)
+            cells = frame.with_columns(polars.selectors.float().fill_nan(None))
+            for row, values in enumerate([tuple(frame.columns), *cells.iter_rows()]):
+                for column, value in enumerate(values):
+                    if isinstance(value, str) or value in (float("inf"), float("-inf")):
+                        sheet.write_string(row, column, str(value))
+                    elif value is not None:
+                        sheet.write(row, column, value)
