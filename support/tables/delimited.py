@@ -105,6 +105,7 @@ def _require_whole_last_row(sheet: Sheet, tail: str, separator: str) -> None:
     if before and last < min(*before[-10:], len(sheet.names) - 1) and re.match(r'[ "]*[-\d.]', line):
         rows = sheet.body.select(pl.len()).collect(engine="streaming").item()
         raise InputError(
-            f"{sheet.place}, row {sheet.row_numbers + rows - 1}: the file ends in the middle of this row, with "
+            f"{sheet.place}, row {sheet.row_numbers + rows - 1}: "
+            "the file ends in the middle of this row, with "
             f"{last + 1} of {len(sheet.names)} cells. Write it again, and close it before it is read."
         )

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -74,7 +74,8 @@ def _from_columns(place: str, columns: Sequence[tuple[object, Any]]) -> Sheet:
         body |= _series(str(i), cells)
         if len(body[str(i)]) != len(body["0"]):
             raise InputError(
-                f"{place}: column {quote(name)} has {len(body[str(i)])} values and {quote(columns[0][0])} has "
+                f"{place}: column {quote(name)} has {len(body[str(i)])} values and "
+                f"{quote(columns[0][0])} has "
                 f"{len(body['0'])}. Make all columns equally long."
             )
     return Sheet(place, header_names([name for name, _ in columns]), pl.DataFrame(body).lazy())
@@ -104,4 +105,4 @@ def _as_float(item: Any) -> float | None:
         return item
     if isinstance(item, bool) or not isinstance(item, numbers.Real):
         return None
-    return float(item) if abs(item) < 1e308 else math.inf
+    return float(item) if -1e308 < cast(float, item) < 1e308 else math.inf

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import numpy as np
 import polars as pl
@@ -57,7 +58,7 @@ def _open_large(path: str, head: bytes, known: Known) -> Sheet | None:
 
 
 def _open_text(path: str, text: str, known: Known) -> Sheet:
-    text = text.removeprefix("\ufeff")
+    text = re.sub(r"\A\ufeff?(```\w*)?|```\s*\Z", "", text)  # the fence of a table copied from Markdown
     if "".join(text[:1000].split()).startswith(('{"', "[{")):
         return _open_json(path, text)
     sheet = open_delimited(path, text, known)
@@ -67,7 +68,7 @@ def _open_text(path: str, text: str, known: Known) -> Sheet:
 
 def _open_json(path: str, text: str) -> Sheet:
     """Records one after another, as in JSON Lines, or in one list."""
-    decoder, records, rows = json.JSONDecoder(), [], []
+    decoder, records, rows = json.JSONDecoder(), list[object](), list[int]()
     at, line = 0, 1
     while True:
         start = at
@@ -80,7 +81,8 @@ def _open_json(path: str, text: str) -> Sheet:
             record, at = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise InputError(
-                f"{path}, row {line}: this is not a whole JSON object ({getattr(error, 'msg', 'it is too large')}). "
+                f"{path}, row {line}: this is not a whole JSON object "
+                f"({getattr(error, 'msg', 'it is too large')}). "
                 "Correct the row, or write the file again if it was cut off."
             ) from None
         records.append(record)

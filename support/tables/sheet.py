@@ -14,9 +14,12 @@ from jockeyq.support.tables.cells import as_number, decimal_lead, trimmed, why_n
 _SAMPLE_ROWS = 2000
 _MOST_FOOTER_ROWS = 30
 _SUMMARY = (
-    r"(?i)^\W*((grand|overall|sample)\W+)?(means?|averages?|avg|median|totals?|sum|count|min(imum)?|max(imum)?|sd|se"
-    r"|sem|std?\w*|standard|var(iance)?|ci\d*|conf\w*|half\w*|lower|upper|low|high|\d\d ?%\s*\pL+|summary|overall"
-    r"|theory|theoretical|exact|expected|mittelwert|summe|gesamt|moyenne|media|promedio|среднее|итого|всего)\b"
+    r"(?i)^\W*((grand|overall|sample)\W+)?(means?|averages?|avg|median|totals?|sum|count|min(imum)?|"
+    r"max(imum)?|sd|se"
+    r"|sem|std?\w*|standard|var(iance)?|ci\d*|conf\w*|half\w*|lower|upper|low|high|"
+    r"\d\d ?%\s*\pL+|summary|overall"
+    r"|theory|theoretical|exact|expected|mittelwert|summe|gesamt|moyenne|media|promedio|"
+    r"среднее|итого|всего)\b"
 )
 _SENTENCE = r"\pL{2}.*[ :].*[\pL\d]"
 _DATA, _SKIPPED, _FOOTER = 0, 1, 2
@@ -94,13 +97,15 @@ class Sheet:
 
     def _decimal_marks(self, columns: list[str]) -> dict[str, str]:
         """Each column's own cells decide, then those of the others, then the kind of file."""
-        sample, leads = self._sample, {}
+        sample, leads, usual = self._sample, {}, self.decimal
         for column in columns:
             if sample[column].dtype == pl.String:
                 typed_in = sample.filter(pl.col(f"={column}").is_null()) if f"={column}" in sample else sample
                 leads[column] = typed_in.select(decimal_lead(trimmed(pl.col(column)))).item()
-        total = sum(leads.values())
-        usual = "." if total > 0 else "," if total < 0 else self.decimal
+                if typed_in[column].str.contains(",").any():
+                    usual = ""
+        if total := sum(leads.values()):
+            usual = "." if total > 0 else ","
         return {column: "." if lead > 0 else "," if lead < 0 else usual for column, lead in leads.items()}
 
     def _quickly(self, wanted: dict[str, str], marks: dict[str, str]) -> pl.DataFrame | None:

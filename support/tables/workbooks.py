@@ -15,7 +15,8 @@ def open_workbook(path: str, content: bytes, known: Known, chosen: str | None) -
     except fastexcel.FastExcelError as error:
         reason = str(error).partition("\n")[0]
         raise InputError(
-            f"{path}: cannot be read as a workbook ({reason}). Save it again as .xlsx or .csv, with no password."
+            f"{path}: cannot be read as a workbook ({reason}). "
+            "Save it again as .xlsx or .csv, with no password."
         ) from None
 
 
@@ -38,17 +39,20 @@ def _open(path: str, book: fastexcel.ExcelReader, known: Known, chosen: str | No
             f"{path}: the sheets {quote(title)} and {quote(rivals[0])} both hold such a table. "
             f"Name the one to read, as in {path}#{title}"
         )
-    # As text, a number keeps only nine decimals; as a number, a date or a word is lost. So take both.
+    # As text, a number keeps only nine decimals. As a number, a date is lost and the text 1.234 is guessed
+    # at. As a truth value, only what the sheet stores as a number is not null.
     numbers = pl.DataFrame(book.load_sheet(title, header_row=None, skip_rows=0, dtypes="float"))
+    truths = pl.DataFrame(book.load_sheet(title, header_row=None, skip_rows=0, dtypes="boolean"))
     columns = {}
-    for i, (text, number) in enumerate(zip(texts, numbers, strict=True)):
+    for i, (text, number, truth) in enumerate(zip(texts, numbers, truths, strict=True)):
         columns[str(i)] = text
-        columns[f"={i}"] = number.set(~text.cast(pl.Float64, strict=False).is_finite().fill_null(False), None)
+        columns[f"={i}"] = number.set(truth.is_null() | text.cast(pl.Float64, strict=False).is_null(), None)
     several = len(book.sheet_names) > 1
     return Sheet(
         f"{path}#{title}" if several else path,
         header_names(texts.row(header)),
         pl.DataFrame(columns).slice(header + 1).lazy(),
         header + 2,
+        decimal="",
         notes=(f"Read the sheet {quote(title)}.",) * bool(rivals),
     )

@@ -28,14 +28,13 @@ SERVED, BLOCKED, ABANDONED, UNFINISHED = range(4)
 class Data:
     """Columns of equal length. The rows of a run stand together, and in a log their times never fall.
 
-    | kind | columns (optional ones in brackets) |
-    | --- | --- |
-    | `TABLE` | measures, float64 with nan for an empty cell |
-    | `STATE_LOG` | `time` float64; `n1`…, [`line`], [`w1`…] int32; [`k1`…] int8 |
-    | `EVENT_LOG` | `time`; `event` int8, a place in `EVENTS`; `teller` and [`from`] int32, from 1, or 0 if empty; \
-[`customer`] int64, from 0, or -1 if empty |
-    | `RECORDS` | `arrival`, `start`, `end` float64, nan if there is none; `outcome` int8, a place in `OUTCOMES`; \
-[`teller`] |
+    Optional columns are in brackets. Times and measures are float64, with nan for an empty cell.
+
+    TABLE: measures.
+    STATE_LOG: `time`; `n1`…, [`line`] and [`w1`…] as int32; [`k1`…] as int8.
+    EVENT_LOG: `time`; `event`, a place in `EVENTS`; `teller` and [`from`], counted from 1, or 0 if empty;
+        [`customer`], counted from 0, or -1 if empty.
+    RECORDS: `arrival`, `start`, `end`; `outcome`, a place in `OUTCOMES`; [`teller`].
     """
 
     kind: str

@@ -36,7 +36,8 @@ def read_state_log(source: Source) -> Data:
     if missing := missing_state_columns(source):
         raise InputError(
             f"{place}: a state log of this model needs the columns time, {', '.join(state_columns(bank))}; "
-            f"it lacks {', '.join(missing)}. Add them, rename others with --map THEIRS=OURS, or check the model."
+            f"it lacks {', '.join(missing)}. Add them, rename others with --map THEIRS=OURS, or "
+            "check the model."
         )
     if source.has(extra := f"n{bank.tellers + 1}"):
         raise InputError(
@@ -104,7 +105,7 @@ def _time_of(people: Ints, time: Floats, rows: Flags) -> Floats:
 
 
 def _vidigi_events(source: Source, time: Floats) -> Ints:
-    """vidigi fixes the types of events, and its user names them. Leaving unserved is a loss or abandonment."""
+    """vidigi fixes the types of events; its user names them. To leave unserved is to be lost or give up."""
     types = {"resourceuse": START, "resourceuseend": DEPART, "queue": IGNORED, "arrivaldeparture": ARRIVE}
     kind = source.coded("event_type", lambda word: types.get(key(word), EMPTY), str)
     named = source.worded("event", EVENT_WORDS, otherwise=_UNKNOWN)
@@ -148,7 +149,9 @@ def _as_records(source: Source, time: Floats, event: Ints) -> Data:
     source.notes.append(
         "The log names no tellers, so it was read as customer records, each at its arrival's row."
     )
-    columns = {"arrival": time, "start": start, "end": end, "outcome": outcome.astype(np.int8)}
+    columns = {"arrival": time, "start": start, "end": end}
     return source.finish(
-        content.RECORDS, columns, np.flatnonzero((event == BLOCK) | ((event == ARRIVE) & ~lost))
+        content.RECORDS,
+        {**columns, "outcome": outcome.astype(np.int8)},
+        np.flatnonzero((event == BLOCK) | ((event == ARRIVE) & ~lost)),
     )

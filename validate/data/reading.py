@@ -43,8 +43,10 @@ def read_data(source: object, bank: Bank, mapping: object = None) -> Data:
         return _read_table(table, measures)
     names = [quote(name) for name in table.sheet.names if name]
     raise InputError(
-        f"{table.sheet.place}: the columns {', '.join(names[:_MOST_QUOTED])}{', …' * (len(names) > _MOST_QUOTED)} "
-        "are none of the four kinds of data: a replication table (L, Wq, p_block, …), a state log (time, n1, …, "
+        f"{table.sheet.place}: the columns "
+        f"{', '.join(names[:_MOST_QUOTED])}{', …' * (len(names) > _MOST_QUOTED)} "
+        "are none of the four kinds of data: "
+        "a replication table (L, Wq, p_block, …), a state log (time, n1, …, "
         "k1, …), an event log (time, event, teller) or customer records (arrival, start, end). "
         "Add a header, or rename columns with --map THEIRS=OURS."
     )

@@ -85,7 +85,8 @@ class Source:
             lambda word: known.get(key(self.words.renamed(word) or word), otherwise),
             lambda word: (
                 f"this word is not known. {suggest(word, words)} Say what it means with "
-                f"--map {quote(word + '=OURS')}, or leave its rows out with --map {quote(word + '=' + IGNORE)}."
+                f"--map {quote(word + '=OURS')}, or leave its rows out with --map "
+                f"{quote(word + '=' + IGNORE)}."
             ),
         )
 

@@ -23,8 +23,8 @@ _COLUMNS = {
     "line": "",
     "arrival": "arrival_time arrival_date arrived arrive",
     "start": "service_start service_start_time service_start_date start_service start_time started begin",
-    "end": "service_end service_end_time service_end_date end_service end_time departure departure_time depart "
-    "departed finish finish_time exit exit_time",
+    "end": "service_end service_end_time service_end_date end_service end_time departure departure_time "
+    "depart departed finish finish_time exit exit_time",
     "outcome": "record_type status",
 }
 _OF_OTHER_TOOLS = ("node", "exit_date", "activity_time", "finished")
