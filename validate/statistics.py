@@ -1,0 +1,289 @@
+"""Tests of counts and holding times that stay valid at tiny counts, and with rounded or unfinished times.
+
+Whatever is uncertain (a rounded time, a service cut off by the end of a run, an event that could not be
+read) is given the benefit of the doubt: a p-value is the largest over all that it could have been.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import betainc, betaincinv, gammainc, gammaincc, gammaincinv, ndtr
+
+from jockeyq.model.distributions import Distribution
+from jockeyq.support.arrays import Floats, Ints
+from jockeyq.support.display import number, rounded
+from jockeyq.validate.findings import Check
+
+BINS = 256
+OPENING_DRAWS = 12  # how many of each run's first times are compared with other runs'
+_LEVELS = np.array([0, 1e-4, 1e-3, 0.01, 0.04, 0.1, 0.2, 0.3, 0.4])
+_LEVELS = np.concatenate([_LEVELS, [0.5], 1 - _LEVELS[::-1]])
+_CDF_ERROR = 1e-12
+
+
+class Estimate(NamedTuple):
+    """The numbers of a `Check`: a two-sided p-value, and an estimate with its 95% interval."""
+
+    p_value: float
+    observed: float
+    low: float
+    high: float
+    expected: float
+    standard_error: float
+
+    def check(self, name: str, key: str, message: str, weight: float = 1.0) -> Check:
+        return Check(name, key, message=message, weight=weight, **self._asdict())
+
+    @property
+    def shown(self) -> str:
+        return rounded(self.observed, (self.high - self.low) / 2) if self.observed else "0"
+
+
+def binomial_p(least: Any, most: Any, trials: Any, low: Any, high: Any) -> Any:
+    """Two-sided, for `least` to `most` hits with a chance between `low` and `high`. Takes arrays too.
+
+    With the mean of unequal chances it errs on the safe side.
+    """
+    too_many = np.where(least > 0, betainc(np.maximum(least, 1), trials - least + 1, high), 1.0)
+    too_few = np.where(most < trials, betainc(np.maximum(trials - most, 1), most + 1, 1 - low), 1.0)
+    return np.minimum(1.0, 2 * np.minimum(too_many, too_few))
+
+
+def poisson_p(least: Any, most: Any, low: Any, high: Any) -> Any:
+    """Two-sided, for `least` to `most` events where `low` to `high` are expected. Takes arrays too."""
+    too_many = np.where(least > 0, gammainc(np.maximum(least, 1), high), 1.0)
+    return np.minimum(1.0, 2 * np.minimum(too_many, gammaincc(most + 1, np.maximum(low, 0))))
+
+
+def proportion_test(hits: float, trials: float, chance: float, unknown: float = 0) -> Estimate:
+    """The exact binomial test, with Clopper and Pearson's interval. `unknown` further trials went unseen."""
+    if not trials:
+        return Estimate(1.0, math.nan, 0.0, 1.0, chance, math.nan)
+    chance = min(max(chance, 0.0), 1.0)
+    return Estimate(
+        float(binomial_p(hits, hits + unknown, trials + unknown, chance, chance)),
+        hits / trials,
+        float(betaincinv(hits, trials - hits + 1, 0.025)) if hits else 0.0,
+        float(betaincinv(hits + 1, trials - hits, 0.975)) if hits < trials else 1.0,
+        chance,
+        math.sqrt(chance * (1 - chance) / trials),
+    )
+
+
+def rate_test(
+    count: float, exposure: float, rate: float, unknown: float = 0, less: float = 0, more: float = 0
+) -> Estimate:
+    """The exact Poisson test of `count` events in the time `exposure`, with Garwood's interval.
+
+    There may have been `unknown` further events, and the exposure may have been `less` or `more` by so much.
+    """
+    p_value = float(poisson_p(count, count + unknown, rate * (exposure - less), rate * (exposure + more)))
+    if exposure <= 0:
+        return Estimate(p_value, math.nan, 0.0, math.inf, rate, math.nan)
+    low = float(gammaincinv(count, 0.025)) if count else 0.0
+    high = float(gammaincinv(count + 1, 0.975))
+    return Estimate(
+        p_value, count / exposure, low / exposure, high / exposure, rate, (rate / exposure) ** 0.5
+    )
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def resolution_of(times: Floats) -> float:
+    """A bound on the step to which times were rounded, be it to decimals, digits or single precision."""
+    stride = max(1, len(times) // 20_000)
+    if stride > 1:
+        last = int(np.nanargmax(times[::stride])) * stride
+        times = times[max(0, last - 20_000) : max(last + stride, 20_000)]
+    values = np.unique(np.abs(times[np.isfinite(times)]))
+    if len(values) < 2:
+        return 0.0
+    noise = 256 * float(np.spacing(values[-1]))
+
+    def least_gap(cut: float) -> float:
+        gaps = np.diff(values[np.searchsorted(values, cut) :])
+        return float(gaps[gaps > noise].min(initial=values[-1]))
+
+    step = 0.0
+    for base in (2, 10):  # rounding to so many digits is coarsest among the largest times
+        cut = float(base) ** math.floor(math.log(values[-1], base))
+        step = max(step, min(least_gap(cut), base * least_gap(cut / base)))
+    return 1.01 * step + noise
+
+
+class Ruler:
+    """Bins for durations that should follow `time`, each measured to within `resolution`.
+
+    A duration d falls in bin 0 below `low`, and else in 1 + floor(sqrt((d - low) * scale)), or the last.
+    With the chance `instant`, the model's time is 0 instead.
+    """
+
+    def __init__(self, time: Distribution, resolution: float, instant: float = 0.0) -> None:
+        mean, variance = map(float, time.moments())
+        self.mean, self.resolution = mean * (1 - instant), resolution + 1e-9 * mean
+        self.deviation = math.sqrt((variance + instant * mean**2) * (1 - instant))
+        self.low = max(0.0, mean - 6 * math.sqrt(variance)) - 2 * self.resolution
+        self.scale = (BINS - 2) ** 2 / (mean + 12 * math.sqrt(variance) + 2 * self.resolution - self.low)
+        self.edges = self.low + np.arange(BINS - 1) ** 2 / self.scale  # edge b parts bins b and b + 1
+        self._cdf: Callable[[Floats], Floats] = lambda x: np.where(
+            x < 0, 0.0, instant + (1 - instant) * time.cdf(np.maximum(x, 0))
+        )
+
+    def count(self, durations: Floats) -> Ints:
+        return np.bincount(np.searchsorted(self.edges, durations, "right"), minlength=BINS)
+
+    @cached_property
+    def chances(self) -> Floats:
+        """The least and the greatest chance that a measured duration is below each edge."""
+        bounds = self._cdf(np.concatenate([self.edges - self.resolution, self.edges + self.resolution]))
+        return np.clip(bounds.reshape(2, -1) + np.array([[-_CDF_ERROR], [_CDF_ERROR]]), 0, 1)
+
+    @cached_property
+    def marks(self) -> Ints:
+        """The edges that are tested: near fixed quantiles, and just outside the times that can occur."""
+        least, most = self.chances
+        outside = [np.searchsorted(most, 1e-9) - 1, np.searchsorted(least, 1 - 1e-9)]
+        return np.unique(np.clip([*np.searchsorted((least + most) / 2, _LEVELS), *outside], 0, BINS - 2))
+
+    @cached_property
+    def middle(self) -> int:
+        """The edge that parts short durations from long ones."""
+        return int(np.abs(self.chances.mean(axis=0) - 0.5).argmin())
+
+    @property
+    def blur(self) -> float:
+        """The chance that rounding may carry a duration across the middle edge."""
+        return float(np.ptp(self.chances[:, self.middle]))
+
+    @property
+    def coincidence(self) -> float:
+        """A bound on the chance that two independent durations look the same."""
+        least, most = self.chances
+        return float(min(1.0, max(most[0], 1 - least[-1], (most[1:] - least[:-1]).max())))
+
+
+def shape_check(
+    what: str, key: str, ruler: Ruler, ended: Ints, unfinished: Ints, mean: float, weight: float = 1.0
+) -> Check:
+    """Binomial tests of the share of durations below each mark, from `Ruler.count` of those that ended and
+    of the ages at which others were last seen. `what` is a plural, such as "service times at teller 1".
+    """
+    marks, seen = ruler.marks, int(ended.sum())
+    below, perhaps = np.cumsum(ended)[marks], np.cumsum(unfinished)[marks]
+    least, most = ruler.chances[:, marks]
+    trials = seen + int(unfinished.sum())
+    p_values = binomial_p(below, below + perhaps, trials, least, most)
+    misfit = np.maximum(below - most * trials, least * trials - below - perhaps)
+    worst = np.lexsort((-misfit, p_values))[0]
+    edge = max(float(ruler.edges[marks[worst]]), ruler.resolution)
+    share = below[worst] + (perhaps[worst] if below[worst] < least[worst] * trials else 0)
+    error = ruler.deviation / math.sqrt(max(seen, 1))
+    message = (
+        f"of {trials:,} {what}, {percent(share / max(trials, 1))} were shorter than {number(edge, 3)}; the "
+        f"model says {percent(round((least[worst] + most[worst]) / 2, 9))}. Those seen to end average "
+        f"{rounded(mean, error)}; the model's mean is {number(ruler.mean, 4)}."
+    )
+    p_value = min(1.0, float(p_values[worst]) * len(marks))
+    estimate = Estimate(p_value, mean, mean - 1.96 * error, mean + 1.96 * error, ruler.mean, error)
+    return estimate.check(f"distribution of {what}", key, message, weight)
+
+
+def association_p(table: Ints, doubt: float = 0.0) -> float:
+    """Two-sided, for independence in a 2 × 2 table, whose first cell may be off by `doubt`."""
+    (a, b), (c, d) = table.tolist()
+    total = a + b + c + d
+    if min(a + b, c + d, a + c, b + d) == 0:
+        return 1.0
+    expected = (a + b) * (a + c) / total
+    excess = max(abs(a - expected) - doubt, 0.0)
+    if min(a + b, c + d) * min(a + c, b + d) / total > 100:
+        deviation = math.sqrt(expected * (c + d) * (b + d) / total / (total - 1))
+        return min(1.0, 2 * float(ndtr((0.5 - excess) / deviation)))
+    # A binomial over the smallest margin has heavier tails than the hypergeometric that it stands for.
+    trials, other = min((a + b, a + c), (a + c, a + b), (c + d, a + c), (b + d, a + b))
+    sign = 1 if (a > expected) == (trials in (a + b, a + c)) else -1
+    hits = min(max(trials * other / total + sign * excess, 0), trials)
+    return float(binomial_p(math.floor(hits + 1e-9), math.ceil(hits - 1e-9), trials, *[other / total] * 2))
+
+
+def independence_check(
+    what: str, key: str, ruler: Ruler, tables: dict[str, Ints], unfinished: int, weight: float = 1.0
+) -> Check:
+    """Whether short durations are as common in each circumstance, such as "after a short one", as outside it.
+
+    Each table counts [outside, in the circumstance] × [long, short].
+    """
+    p_values = {
+        when: association_p(table, unfinished / 2 + int(table.sum()) * ruler.blur / 16)
+        for when, table in tables.items()
+    }
+    when = min(p_values, key=p_values.__getitem__)
+    outside, inside = (row[1] / max(row.sum(), 1) for row in tables[when])
+    message = (
+        f"{percent(inside)} of the {int(tables[when][1].sum()):,} {what} {when} were shorter than "
+        f"{number(ruler.edges[ruler.middle], 3)}, and {percent(outside)} of the others; the model says that "
+        "it makes no difference."
+    )
+    p_value = min(1.0, p_values[when] * len(tables))
+    return Check(f"independence of {what}", key, p_value, message, inside, expected=outside, weight=weight)
+
+
+def holding_time_checks(
+    what: str,
+    key: str,
+    time: Distribution,
+    durations: Floats,
+    resolution: float,
+    unfinished: Floats | None = None,
+    weight: float = 1.0,
+) -> list[Check]:
+    """The distribution and the independence of `durations`, given in the order in which they began.
+
+    `unfinished` holds the age at which each further one was last seen: 0 for one that the data leaves out.
+    """
+    if not len(durations):
+        return []
+    ruler, ages = Ruler(time, resolution), np.zeros(0) if unfinished is None else unfinished
+    short = (durations < ruler.edges[ruler.middle]).astype(np.int64)
+    circumstances = {
+        "after a short one": short[:-1],
+        "in the later half": np.arange(1, len(short)) > len(short) / 2,
+    }
+    tables = {
+        when: np.bincount(2 * holds + short[1:], minlength=4).reshape(2, 2)
+        for when, holds in circumstances.items()
+    }
+    mean = float(durations.mean())
+    return [
+        shape_check(what, key, ruler, ruler.count(durations), ruler.count(ages), mean, weight),
+        independence_check(what, key, ruler, tables, len(ages), weight / 2),
+    ]
+
+
+def repeated_runs(what: str, draws: Floats, coincidence: float, names: Sequence[object]) -> Check:
+    """Whether runs repeat each other. `draws` has a row for each run: its first few random times, then NaN.
+
+    `coincidence` bounds the chance that two independent draws look the same (see `Ruler.coincidence`).
+    """
+    runs, scale = len(draws), float(np.nanmax(np.abs(draws), initial=0.0)) or 1.0
+    rows = np.nan_to_num(np.round(draws / scale, 9), nan=-2.0)
+    _, first, kind = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    original = first[kind.ravel()]
+    lengths = np.where(original != np.arange(runs), (rows > -2).sum(axis=1), 0)
+    name = f"runs differ in their {what}"
+    if not lengths.any():
+        return Check(
+            name, "seeds", 1.0, f"no two of the {runs:,} runs begin with the same {what}.", weight=0.2
+        )
+    copy = int(lengths.argmax())
+    p_value = min(1.0, draws.shape[1] * runs * (runs - 1) / 2 * coincidence ** int(lengths[copy]))
+    message = (
+        f"run {names[copy]} begins with the same {what} as run {names[original[copy]]}, and only "
+        f"{len(first):,} of the {runs:,} runs are distinct. Give each run a seed of its own."
+    )
+    return Check(name, "seeds", p_value, message, weight=0.2)
