@@ -1,6 +1,7 @@
 """What examining data turns up, before it is weighed into a verdict."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
@@ -19,6 +20,9 @@ class Check:
     standard_error: float = math.nan  # of `observed`, if the model is right
     rows: tuple[int, ...] = ()  # of the file, where it cites some
     weight: float = 1.0  # its share of the false-alarm rate, relative to others; 0 if it cannot raise one
+    pins: bool = False  # one of the rules that, if all are known to within the tolerance, let a log pass
+    # A false-alarm level → the least deviation from `expected` that it rejects, where not a normal curve's.
+    reach: Callable[[float], float] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,21 @@ class Findings:
     suspects: list[Suspect] = field(default_factory=list)  # likeliest first; shown only on a fail
     unchecked: list[str] = field(default_factory=list)  # what this data cannot show, and why
     notes: list[str] = field(default_factory=list)  # how the data was understood
+    doubts: list[str] = field(default_factory=list)  # each is a reason why the data cannot pass
+
+    def extend(self, other: "Findings") -> None:
+        self.checks += other.checks
+        self.suspects += other.suspects
+        self.unchecked += other.unchecked
+        self.notes += other.notes
+        self.doubts += other.doubts
+
+
+def levels(checks: list[Check], alpha: float) -> list[float]:
+    """Weighted Bonferroni: correct data has any rejection with a chance of at most `alpha`."""
+    total = sum(check.weight for check in checks) or 1.0
+    return [alpha * check.weight / total for check in checks]
 
 
 def rejections(checks: list[Check], alpha: float) -> list[bool]:
-    """Weighted Bonferroni: correct data has any rejection with a chance of at most `alpha`."""
-    total = sum(check.weight for check in checks) or 1.0
-    return [check.p_value <= alpha * check.weight / total for check in checks]
+    return [check.p_value <= level for check, level in zip(checks, levels(checks, alpha), strict=True)]

@@ -1,0 +1,194 @@
+"""The Poisson equation Q h = mean(f) - f, whose solution is the lasting advantage of starting in a state.
+
+A chain that starts in `s` collects `mean(f) t + h[s]` of the reward `f` by a far-off time `t`.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.markov.process import Process
+from jockeyq.support.arrays import Floats, Ints, sums_by
+from jockeyq.support.errors import AccuracyError
+from jockeyq.support.kernels import interruptibly, lean_kernel
+
+MAX_RESIDUAL = 1e-9
+_DENSE, _FACTORED, _MOST_FACTORED = 400, 8_000, 1_500_000  # states
+_RESTART, _ROUNDS, _TOLERANCE = 40, 25, 1e-13
+_LEAST_WEIGHT = 1e-290
+
+
+class Poisson:
+    """Solves the equation for any rewards, on a chain with one closed class and these `probabilities`."""
+
+    def __init__(self, process: Process, probabilities: Floats) -> None:
+        self._process, self._probabilities = process, probabilities
+        self._anchor = int(probabilities.argmax())
+        self._iterates = process.size > _FACTORED and process.levels is not None
+        self._leaving = np.empty(process.size)
+        _leaving_rates(process.first, process.targets, process.term_of, process.rates, self._leaving)
+
+    def solve(self, rewards: Floats) -> Floats:
+        """`h` with a stationary mean of 0, for `rewards[state]` or each column of `rewards[state, k]`."""
+        columns = rewards.reshape(len(rewards), -1)
+        # Taking off a likely value first keeps a nearly constant reward from cancelling.
+        columns = columns - columns[self._anchor]
+        centred = columns - self._probabilities @ columns
+        found = self._iterated(centred) if self._iterates else None
+        if found is None and (not self._iterates or self._process.size <= _MOST_FACTORED):
+            self._iterates = False
+            anchored = centred.copy()
+            anchored[self._anchor] = 0
+            found = self._checked(self._factors(anchored), centred)
+        if found is None:
+            raise AccuracyError(
+                f"No method solves the Poisson equation of this chain of {self._process.size:,} states. "
+                "Bring the rates closer together, or make the model smaller."
+            )
+        return (found - self._probabilities @ found).reshape(rewards.shape)
+
+    def _checked(self, found: Floats, centred: Floats) -> Floats | None:
+        process, net = self._process, np.empty(self._process.size)
+        for h, f in zip(found.T, centred.T, strict=True):
+            h, f = np.ascontiguousarray(h), np.ascontiguousarray(f)
+            _residuals(process.first, process.targets, process.term_of, process.rates, h, f, net)
+            if not np.abs(net).max() <= MAX_RESIDUAL * (np.abs(f).max() + np.abs(h * self._leaving).max()):
+                return None
+        return found
+
+    @cached_property
+    def _factors(self) -> Callable[[Floats], Floats]:
+        """The solver of -Q with the anchor's row replaced by h = 0, which is an M-matrix."""
+        process, size = self._process, self._process.size
+        sources, own = process.sources(), np.arange(size)
+        real = (sources != process.targets) & (sources != self._anchor)
+        diagonal = np.where(own == self._anchor, process.rates.max(initial=0) or 1.0, self._leaving)
+        entries = np.concatenate([-process.rates[process.term_of[real]], diagonal])
+        rows, columns = np.concatenate([sources[real], own]), np.concatenate([process.targets[real], own])
+        try:
+            if size <= _DENSE:
+                inverse = np.linalg.inv(sums_by(rows * size + columns, entries, size**2).reshape(size, size))
+                return lambda right: inverse @ right
+            return interruptibly(_sparse_factors, entries, rows, columns, size)
+        except (RuntimeError, np.linalg.LinAlgError):
+            return lambda right: np.full_like(right, np.nan)
+
+    def _iterated(self, centred: Floats) -> Floats | None:
+        from scipy.sparse.linalg import LinearOperator, gmres
+
+        size, found = self._process.size, np.empty_like(centred)
+        nothing = np.zeros(size)
+        operator = LinearOperator((size, size), matvec=lambda h: h - self._cycle(h, nothing), dtype=float)
+        for column, f in enumerate(centred.T):
+            right = self._cycle(nothing, np.ascontiguousarray(f))
+            found[:, column], unfinished = gmres(
+                operator, right, right, rtol=_TOLERANCE, restart=_RESTART, maxiter=_ROUNDS
+            )
+            if unfinished:
+                return None
+        return self._checked(found, centred)
+
+    def _cycle(self, h: Floats, f: Floats) -> Floats:
+        """Sweep up, correct each level by the birth–death chain of the levels, and sweep down."""
+        process, levels, h = self._process, self._levels, np.array(h, float).ravel()
+        moves = process.first, process.targets, process.term_of, process.rates
+        net = np.empty(len(h))
+        _sweep(*moves, levels.rising, self._leaving, f, h)
+        _residuals(*moves, h, f, net)
+        shifts = np.zeros(len(levels.up))
+        owed = sums_by(levels.of, net * levels.shares)
+        _shift_levels(levels.up, levels.down, owed, int(levels.of[self._anchor]), shifts)
+        h += shifts[levels.of]
+        _sweep(*moves, levels.falling, self._leaving, f, h)
+        h -= h[self._anchor]
+        return h
+
+    @cached_property
+    def _levels(self) -> "_Levels":
+        process = self._process
+        assert process.levels is not None
+        of = (process.levels - process.levels.min()).astype(np.int64)
+        weights = self._probabilities + _LEAST_WEIGHT
+        shares = weights / sums_by(of, weights)[of]
+        sources = process.sources()
+        origins, flows = of[sources], shares[sources] * process.rates[process.term_of]
+        up, down = (
+            sums_by(origins, flows * (of[process.targets] == origins + step), int(of.max()) + 1)
+            for step in (1, -1)
+        )
+        rising = np.argsort(of, kind="stable")
+        return _Levels(of, shares, up, down, rising, rising[::-1].copy())
+
+
+class _Levels(NamedTuple):
+    of: Ints  # each state
+    shares: Floats  # of a state within its level
+    up: Floats  # [level] → the mean rate
+    down: Floats
+    rising: Ints  # the states in order of level
+    falling: Ints
+
+
+def _sparse_factors(entries: Floats, rows: Ints, columns: Ints, size: int) -> Callable[[Floats], Floats]:
+    from scipy.sparse import coo_array
+    from scipy.sparse.linalg import splu
+
+    matrix = coo_array((entries, (rows, columns)), shape=(size, size)).tocsc()
+    return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}).solve
+
+
+@lean_kernel
+def _leaving_rates(first: Ints, targets: Ints, term_of: Ints, rates: Floats, leaving: Floats) -> None:
+    for state in range(len(leaving)):
+        leaving[state] = 0.0
+        for move in range(first[state], first[state + 1]):
+            leaving[state] += rates[term_of[move]] * (targets[move] != state)
+
+
+@lean_kernel
+def _residuals(
+    first: Ints, targets: Ints, term_of: Ints, rates: Floats, h: Floats, f: Floats, net: Floats
+) -> None:
+    for state in range(len(h)):
+        total = f[state]
+        for move in range(np.uint64(first[state]), np.uint64(first[state + 1])):
+            total += rates[np.uint32(term_of[move])] * (h[np.uint32(targets[move])] - h[state])
+        net[state] = total
+
+
+@lean_kernel
+def _sweep(
+    first: Ints,
+    targets: Ints,
+    term_of: Ints,
+    rates: Floats,
+    order: Ints,
+    leaving: Floats,
+    f: Floats,
+    h: Floats,
+) -> None:
+    for state in order:
+        total = f[state]
+        for move in range(np.uint64(first[state]), np.uint64(first[state + 1])):
+            total += rates[np.uint32(term_of[move])] * (h[np.uint32(targets[move])] - h[state])
+        if leaving[state]:
+            h[state] += total / leaving[state]
+
+
+@lean_kernel
+def _shift_levels(up: Floats, down: Floats, owed: Floats, likeliest: int, shifts: Floats) -> None:
+    """The levels' own Poisson equation, worked from both ends inward, the way in which errors shrink."""
+    gap = 0.0
+    for level in range(likeliest):
+        gap = (owed[level] + down[level] * gap) / up[level] if up[level] else 0.0
+        shifts[level] = gap
+    gap = 0.0
+    for level in range(len(up) - 1, likeliest, -1):
+        gap = (owed[level] + up[level] * gap) / down[level] if down[level] else 0.0
+        shifts[level] = gap
+    for level in range(likeliest - 1, -1, -1):
+        shifts[level] += shifts[level + 1]
+    for level in range(likeliest + 1, len(up)):
+        shifts[level] += shifts[level - 1]

@@ -1,0 +1,1 @@
+"""Checks of the measures against what a correct run of the same length gives."""

@@ -1,0 +1,35 @@
+"""What the user says about the data, and how strictly it is to be judged."""
+
+from dataclasses import dataclass
+
+from jockeyq.support import values
+
+
+@dataclass(frozen=True)
+class Options:
+    horizon: float | None = None  # the end of every run, counted from opening
+    warmup: float = 0.0
+    alpha: float = 0.01
+    tolerance: float = 0.05
+    start: object = None  # as the user gave it, for `model.states.read_start`; None if they gave none
+    max_states: int | None = None
+
+
+def read_options(
+    *,
+    horizon: object = None,
+    warmup: object = None,
+    alpha: object = 0.01,
+    tolerance: object = 0.05,
+    start: object = None,
+    max_states: int | None = None,
+) -> Options:
+    end = None if horizon is None else float(values.positive("horizon", horizon))
+    early = 0.0 if warmup is None else float(values.non_negative("warmup", warmup))
+    if end is not None and early >= end:
+        raise values.refuse(
+            "warmup", warmup, f"give less than the horizon, {end:g}, which counts from opening."
+        )
+    return Options(
+        end, early, values.share("alpha", alpha), values.share("tolerance", tolerance), start, max_states
+    )
