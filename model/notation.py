@@ -26,7 +26,8 @@ def read_model_file(path: PathLike) -> dict[str, Any]:
     content = read_bytes(path, MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise LimitError(f"{path}: a model file may have {MAX_FILE_BYTES:,} bytes. Is this the data file?")
-    text = decode(content, path)
+    # Text pasted from a web page has no-break spaces, and TOML knows only some line ends.
+    text = "\n".join(decode(content, path).replace("\xa0", " ").splitlines())
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

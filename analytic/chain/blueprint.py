@@ -47,7 +47,7 @@ class Blueprint:
 
     `capacity` replaces the bank's own. `period` picks the part of a working day; codes mean the same in
     every period. Equal tellers are lumped if `lump`, unless `traits`, one for each teller, tell them
-    apart. `spare_bits` are kept free above each code, for marks that the rules carry along unread.
+    apart.
     """
 
     def __init__(
@@ -58,7 +58,6 @@ class Blueprint:
         period: Period | None = None,
         lump: bool = True,
         traits: Sequence[Hashable] = (),
-        spare_bits: int = 0,
     ) -> None:
         require_exact(bank)
         self.bank = bank
@@ -68,7 +67,6 @@ class Blueprint:
         self.parameters = [Parameter("", -1, "chance", _ONE)]
         self._rows: list[int] = [0]
         self._steps: list[tuple[int, int]] = []
-        self._spare_bits = spare_bits
         self.rules = self._rules()
         if len(self.parameters) >> FACTOR_BITS:
             raise LimitError(
@@ -87,8 +85,8 @@ class Blueprint:
     @cached_property
     def packing(self) -> Packing:
         rules = self.rules
-        teller = rules.queue_shift + rules.queue_mask.bit_length() + self._spare_bits
-        door = rules.line_shift + rules.line_mask.bit_length() + self._spare_bits * rules.shared
+        teller = rules.queue_shift + rules.queue_mask.bit_length()
+        door = rules.line_shift + rules.line_mask.bit_length()
         if max(teller, door) > 62:
             raise LimitError(f"capacity = {self.capacity:,} is too large to solve exactly. Lower it.")
         return packing_for((teller,) * rules.tellers + (door,))
