@@ -1,0 +1,1 @@
+"""Exact arithmetic on chains: fractions and rational functions."""

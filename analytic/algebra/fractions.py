@@ -1,0 +1,186 @@
+"""The steady state of a finite bank in fractions."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from flint import fmpq, fmpz
+
+from jockeyq.analytic.algebra.integers import as_flint, as_fraction
+from jockeyq.analytic.algebra.rational import Weights, exact_stationary, fraction_limit
+from jockeyq.analytic.chain import labels
+from jockeyq.analytic.chain.bank_chain import BankChain
+from jockeyq.analytic.chain.blueprint import Blueprint
+from jockeyq.analytic.chain.tallies import measures_from
+from jockeyq.analytic.labelled import lumped_numbers, matching, sorted_order
+from jockeyq.analytic.stability import require_steady_state
+from jockeyq.model.bank import Bank, require_bank
+from jockeyq.model.measures import measure_table
+from jockeyq.model.states import State, read_state
+from jockeyq.support.digits import fraction_text
+from jockeyq.support.display import Block, number
+from jockeyq.support.errors import InputError, LimitError
+from jockeyq.support.results import FrozenMap, Result
+
+if TYPE_CHECKING:
+    import polars
+
+_FITS_A_TABLE = 44  # characters
+
+
+class _Solved(NamedTuple):
+    chain: BankChain
+    weights: Weights
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ExactSolution(Result):
+    """The long-run behaviour of a bank in fractions, which were checked to balance exactly."""
+
+    bank: Bank
+    states: int  # of the chain that was solved, in which equal tellers are lumped
+    lumped: bool
+    measures: Mapping[str, Fraction | float]  # NaN where undefined
+    _solved: _Solved | None = field(default=None, compare=False)
+
+    @cached_property
+    def _steady(self) -> _Solved:
+        return self._solved or _solve(self.bank, max(self.states, fraction_limit(None)))
+
+    @cached_property
+    def number_in_bank(self) -> tuple[Fraction, ...]:
+        """The probabilities of 0, 1, 2, … customers."""
+        chain, weights = self._steady
+        levels = range(chain.levels.max() + 1)
+        return tuple(weights.probability((chain.levels == level).nonzero()[0]) for level in levels)
+
+    @property
+    def columns(self) -> list[str]:
+        """What the parts of a labelled state are: n1, …, k1, …, and any that a variant adds."""
+        return labels.columns_with_phases(self._steady.chain.blueprint)
+
+    @cached_property
+    def probabilities(self) -> Mapping[State, Fraction]:
+        """The stationary probability of each labelled state, sorted."""
+        chain, weights = self._steady
+        labelled = BankChain(Blueprint(self.bank, lump=False)) if self.lumped else chain
+        numbers, order = np.array(lumped_numbers(labelled, chain)), sorted_order(labelled)
+        shares = [weights.probability([s], count) for s, count in enumerate(np.bincount(numbers).tolist())]
+        states = map(tuple, labelled.states()[order].tolist())
+        return FrozenMap(zip(states, (shares[s] for s in numbers[order].tolist()), strict=True))
+
+    def probability(self, state: object = None, /, **parts: int) -> Fraction:
+        """The probability of a labelled state in any phases: `(2, 1, 1, -1)`, or `n1=2, n2=1, k2=-1`."""
+        chain, weights = self._steady
+        return weights.probability(*matching(chain, read_state(self.bank, parts if state is None else state)))
+
+    def state_frame(self) -> "polars.DataFrame":
+        parts = dict(zip(self.columns, map(list, zip(*self.probabilities, strict=True)), strict=True))
+        return fraction_frame(parts, "probability", list(self.probabilities.values()))
+
+    def to_frame(self) -> "polars.DataFrame":
+        return fraction_frame({"measure": list(self.measures)}, "value", list(self.measures.values()))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "kendall": self.bank.kendall}
+
+    def blocks(self) -> list[Block]:
+        lumped = ", equal tellers lumped" if self.lumped else ""
+        cells, long = {}, []
+        for name, value in self.measures.items():
+            text = "undefined" if isinstance(value, float) else fraction_text(value).removesuffix("/1")
+            cells[name] = [text if len(text) <= _FITS_A_TABLE else "below", number(float(value))]
+            long += [f"{name} = {text}"] * (len(text) > _FITS_A_TABLE)
+        return [
+            *self.bank.caveats,
+            f"{self.bank.kendall}: {self.states:,} states{lumped}, solved in fractions that balance exactly.",
+            measure_table(["exact", "decimal"], cells),
+            *long,
+        ]
+
+
+def fraction_frame(
+    columns: Mapping[str, list[Any]], name: str, values: list[Fraction | float] | list[Fraction]
+) -> "polars.DataFrame":
+    """`columns`, then the values as "p/q" under `name`, and as floats under "decimal"."""
+    import polars
+
+    texts = [None if isinstance(value, float) else fraction_text(value) for value in values]
+    return polars.DataFrame({**columns, name: texts, "decimal": [float(value) for value in values]})
+
+
+def solve_exact(bank: Bank, *, max_states: int | None = None) -> ExactSolution:
+    """The steady state of a finite bank in fractions.
+
+    >>> solve_exact(Bank(tellers=1, capacity=2, arrival_rate=1, service_rate=2)).measures["p_block"]
+    Fraction(1, 7)
+
+    A chain of more than `max_states` states (default 12,000) is refused.
+    """
+    require_finite(bank, "fractions")
+    solved = _solve(bank, fraction_limit(max_states))
+    chain = solved.chain
+    measures = measures_from(chain.definitions, _totals(*solved))
+    return ExactSolution(
+        bank=bank,
+        states=chain.size,
+        lumped=chain.blueprint.lumped,
+        measures=FrozenMap(
+            (name, as_fraction(x) if isinstance(x, fmpq) else x) for name, x in measures.items()
+        ),
+        _solved=solved,
+    )
+
+
+def require_finite(bank: Bank, product: str) -> None:
+    require_bank(bank)
+    if bank.most_inside == math.inf and not bank.changes_with_time:
+        raise InputError(
+            f"capacity = inf: {product} need a finite chain. Give a finite 'capacity' or 'population'; "
+            "`solve` takes a bank with no limit, in floats."
+        )
+    require_steady_state(bank)
+
+
+@contextmanager
+def limit_of(product: str) -> Iterator[None]:
+    """Say whose limit a chain is past, since floats go much further."""
+    try:
+        yield
+    except LimitError as error:
+        size = str(error).partition(" Or use `simulate`")[0]
+        raise LimitError(
+            f"Too large for {product}. {size} Or solve it in floats, or raise the limit with --max-states "
+            "(max_states in Python)."
+        ) from None
+
+
+def _rates(chain: BankChain) -> list[Fraction]:
+    return chain.terms.exact_rates([parameter.value for parameter in chain.blueprint.parameters])
+
+
+def _solve(bank: Bank, max_states: int) -> _Solved:
+    blueprint = Blueprint(bank)
+    with limit_of("fractions"):
+        chain = BankChain(blueprint, max_states=max_states)
+    start = [blueprint.parameters[p].value for _, p in blueprint.first_phases(bank.tellers, 0)]
+    return _Solved(chain, exact_stationary(chain.process, _rates(chain), start, max_states))
+
+
+def _totals(chain: BankChain, weights: Weights) -> dict[str, fmpq]:
+    process, counts = chain.process, chain.state_tallies().astype(np.int64).T.tolist()
+    totals = [fmpq(weights.weighted_sum(column)) for column in counts]
+    sources = [fmpz(0)] * len(process.rates)
+    for source, term in zip(process.sources().tolist(), process.term_of.tolist(), strict=True):
+        sources[term] += weights.of_states[source]
+    flows = [as_flint(rate) * weight for rate, weight in zip(_rates(chain), sources, strict=True)]
+    totals += [
+        sum((flows[term] for term in column.nonzero()[0]), fmpq(0)) for column in chain.event_tallies.T
+    ]
+    names = chain.state_tally_names + chain.event_tally_names
+    return {name: total / weights.total for name, total in zip(names, totals, strict=True)}
