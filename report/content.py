@@ -1,0 +1,50 @@
+"""What a report is made of, before it takes a format. All text is plain text, which each format escapes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from jockeyq.support.display import Block
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str  # of its file: lower-case letters, digits and hyphens
+    caption: str
+    figure: "Figure"
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Lines to copy: a model file or a command."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Banner:
+    verdict: str
+    text: str
+
+
+Part = Block | Plot | Listing | Banner
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: Sequence[Part]
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    opening: Sequence[Part]
+    sections: Sequence[Section]
+
+    @property
+    def plots(self) -> list[Plot]:
+        return [part for section in self.sections for part in section.parts if isinstance(part, Plot)]

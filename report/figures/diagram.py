@@ -1,0 +1,112 @@
+"""The state diagram of a small bank."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyArrowPatch
+
+from jockeyq.analytic.solution import Solution
+from jockeyq.model.states import customers_in, state_columns
+from jockeyq.report.figures.style import GREY, WIDTH, canvas, legend, series
+from jockeyq.report.views import StateGraph, state_graph
+from jockeyq.support.arrays import Floats, Ints
+
+_MOVES = {1: "arrival", -1: "departure", 0: "same number in the bank"}
+_MARGIN, _TALLEST = 0.55, 7  # inches: for the axis of levels, and of the figure
+_BEND, _CLEARANCE = 0.1, 0.18
+_STATUS = {-1: "R", 0: "I", 1: "S", 2: "U"}
+
+
+def state_diagram(source: Solution | StateGraph) -> Figure:
+    """A row of states for each number in the bank, and the rate of each move between them.
+
+    A state shows its queue lengths above its tellers: I is idle, S serving, R resting and U setting up.
+    """
+    graph = source if isinstance(source, StateGraph) else state_graph(source)
+    parts = len(state_columns(graph.bank))
+    levels = np.array([customers_in(graph.bank, tuple(row[:parts])) for row in graph.states.tolist()])
+    rows = int(levels.max()) + 1
+    pitch = min(0.5 + 0.16 * int(np.bincount(levels).max()), 1.8, _TALLEST / rows)
+    figure, (axes,) = canvas(rows * pitch + 0.4)
+    room = WIDTH - _MARGIN
+    places = np.column_stack([_across(graph, levels) * room, levels * pitch])
+    axes.set(xlim=(0, room), ylim=((rows - 0.5) * pitch, -0.5 * pitch), xticks=[])
+    axes.set_yticks(np.arange(rows) * pitch, map(str, range(rows)))
+    axes.set_ylabel("customers in the bank")
+    axes.spines[["left", "bottom"]].set_visible(False)
+    axes.tick_params(length=0)
+    axes.grid(False)
+    for (x, y), state in zip(places.tolist(), graph.states.tolist(), strict=True):
+        box = {"boxstyle": "round,pad=0.3", "facecolor": "#f3f3f3", "edgecolor": GREY, "linewidth": 0.7}
+        text = _label(graph, state, parts)
+        axes.text(x, y, text, ha="center", va="center", size=7.5, bbox=box, zorder=4, in_layout=False)
+    changes = _draw_moves(axes, graph, levels, places)
+    if changes:
+        legend(figure, [(Line2D([], [], **_look(change)), _MOVES[change]) for change in changes])
+    return figure
+
+
+def _label(graph: StateGraph, state: list[int], parts: int) -> str:
+    tellers = graph.bank.tellers
+    lines = [" ".join(map(str, state[:tellers])), " ".join(_STATUS[k] for k in state[tellers : 2 * tellers])]
+    if waiting := state[2 * tellers : parts]:
+        lines.append(("line " if graph.bank.shared else "walk ") + " ".join(map(str, waiting)))
+    if phases := state[parts:]:
+        lines.append("ph. " + " ".join(map(str, phases)))
+    return "\n".join(lines)
+
+
+def _across(graph: StateGraph, levels: Ints) -> Floats:
+    """Places from 0 to 1. Each state moves towards the mean of its neighbours, which untangles the moves."""
+    linked = ((graph.rates + graph.rates.T) > 0) + np.eye(len(levels))
+    tellers = graph.bank.tellers
+    leaning = np.linspace(-1, 1, tellers)
+    pull = graph.states[:, :tellers] @ leaning + 0.3 * (graph.states[:, tellers : 2 * tellers] < 0) @ leaning
+    places = np.zeros(len(levels))
+    for _ in range(8):
+        for level in np.unique(levels):
+            row = np.flatnonzero(levels == level)
+            places[row[np.argsort(pull[row], kind="stable")]] = (np.arange(len(row)) + 0.5) / len(row)
+        pull = linked @ places / linked.sum(axis=1)
+    return places
+
+
+def _look(change: int) -> dict[str, Any]:
+    return series(list(_MOVES).index(change)) | {"linewidth": 0.8}
+
+
+def _curve(start: Floats, end: Floats) -> Floats:
+    """From the edge of one state to the edge of another, keeping to one side to leave the way back clear."""
+    step, share = end - start, np.linspace(0, 1, 81)[:, None]
+    if step[1]:
+        curve = start + share * step + 2 * _BEND * share * (1 - share) * np.array([-step[1], step[0]])
+    else:  # within a row, an arch over the states between
+        rise = np.sign(step[0]) * (0.24 + 0.07 * abs(step[0]))
+        curve = start + np.hstack([(1 - np.cos(np.pi * share)) / 2 * step[0], np.sin(np.pi * share) * rise])
+    clear = (abs(curve - start) > _CLEARANCE).any(axis=1) & (abs(curve - end) > _CLEARANCE).any(axis=1)
+    return np.asarray(curve[clear] if clear.sum() > 3 else curve[30:-30])
+
+
+def _draw_moves(axes: Axes, graph: StateGraph, levels: Ints, places: Floats) -> list[int]:
+    """Returns the changes of level that occur."""
+    taken, changes = list(places), set()
+    for source, target in zip(*graph.rates.nonzero(), strict=True):
+        change, start, end = int(levels[target] - levels[source]), places[source], places[target]
+        look, curve = _look(change), _curve(start, end)
+        axes.plot(*curve[:-1].T, **look, in_layout=False)
+        head = FancyArrowPatch(
+            curve[-2], curve[-1], arrowstyle="-|>", mutation_scale=11, shrinkA=0, shrinkB=0, linewidth=0
+        )
+        axes.add_artist(head).set(color=look["color"], in_layout=False)
+        # The rate goes where the curve is farthest from states and from other rates.
+        spots = curve[len(curve) // 5 : len(curve) * 3 // 4]
+        spot = spots[np.linalg.norm(spots[:, None] - np.array(taken), axis=2).min(axis=1).argmax()]
+        taken.append(spot)
+        box = {"boxstyle": "round,pad=0.1", "facecolor": "white", "linewidth": 0}
+        rate = f"{graph.rates[source, target]:.3g}"
+        axes.text(spot[0], spot[1], rate, ha="center", va="center", size=6.5, bbox=box, in_layout=False)
+        changes.add(change)
+    return [change for change in _MOVES if change in changes]

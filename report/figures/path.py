@@ -1,0 +1,44 @@
+"""A sample path."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from jockeyq.model.states import RESTING, customers_in
+from jockeyq.report.figures.style import BLUE, INK, VERMILION, canvas, legend
+from jockeyq.sim.logs import Walkthrough
+
+MOST_TELLERS = 4
+
+
+def sample_path(run: Walkthrough) -> Figure:
+    """The number in the bank and at each of the first four tellers, with rests and jockeying marked."""
+    bank = run.bank
+    times, states = np.array([step.time for step in run.steps]), np.array([step.state for step in run.steps])
+    tellers = min(bank.tellers, MOST_TELLERS)
+    totals = int(bank.tellers > 1)
+    figure, panels = canvas(1.3 + 0.8 * (tellers + totals), tellers + totals, sharex=True)
+    entries: dict[str, object] = {}
+    if totals:
+        inside = [customers_in(bank, step.state) for step in run.steps]
+        panels[0].step(times, inside, where="post", color=INK, linewidth=1.1)
+        panels[0].set_ylabel("in the bank")
+    for i, axes in enumerate(panels[totals:]):
+        axes.step(times, states[:, i], where="post", color=BLUE, linewidth=1.1)
+        axes.set(ylabel=f"at teller {i + 1}", ylim=(-0.3, max(states[:, :tellers].max(), 1) + 0.6))
+        if (resting := states[:-1, bank.tellers + i] == RESTING).any():
+            spans = np.column_stack([times[:-1], np.diff(times)])[resting].tolist()
+            entries["the teller rests"] = axes.broken_barh(
+                spans, (0, 1), transform=axes.get_xaxis_transform(), facecolor="#cfcfcf", antialiased=False
+            )
+        if moves := [j for j, step in enumerate(run.steps) if step.event.endswith(f"jockey to {i + 1}")]:
+            entries["a customer jockeys to this teller"] = axes.scatter(
+                times[moves], states[moves, i], s=28, marker="v", color=VERMILION, zorder=3, clip_on=False
+            )
+    for axes in panels:
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    panels[-1].set(xlabel="time", xlim=(0, times[-1] or 1))
+    figure.supylabel("customers", fontsize=panels[0].yaxis.label.get_fontsize())
+    if entries:
+        legend(figure, [(artist, name) for name, artist in entries.items()])
+    return figure

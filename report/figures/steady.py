@@ -1,0 +1,84 @@
+"""Figures of the stationary distribution."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from jockeyq.analytic.solution import Solution
+from jockeyq.report.figures.style import (
+    BLUE,
+    INK,
+    SHADES,
+    SKY,
+    TYPE_SIZE,
+    canvas,
+    legend,
+    series,
+    thinned,
+)
+from jockeyq.report.views import FAINTEST, QueuePairs, queue_pairs
+from jockeyq.support.arrays import Floats
+
+_MOST_BARS, _MOST_LABELLED = 60, 8
+_VISIBLE = 1e-3  # of the largest probability, on a linear axis
+
+
+def queue_lengths(source: Solution | QueuePairs) -> Figure:
+    """The stationary probabilities over (n1, n2)."""
+    pairs = source if isinstance(source, QueuePairs) else queue_pairs(source)
+    figure, (axes,) = canvas(3.7)
+    chances, low = pairs.chances.T, pairs.corner - 0.5
+    high, top = low + pairs.cell * len(chances), chances.max()
+    shown = np.ma.masked_less(chances, FAINTEST * top)
+    scale = LogNorm(min(shown.min() / 2, top / 10), top)
+    image = axes.imshow(
+        shown, SHADES, scale, origin="lower", extent=(low, high, low, high), interpolation="none"
+    )
+    axes.set(xlabel="customers at teller 1, $n_1$", ylabel="customers at teller 2, $n_2$")
+    axes.grid(False)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if len(chances) <= _MOST_LABELLED:
+        for row, column in np.argwhere(chances >= FAINTEST * top).tolist():
+            chance = chances[row, column]
+            text = f"{chance:.3f}" if chance >= 0.0005 else f"{chance:.0e}".replace("e-0", "e-")
+            ink = "white" if scale(chance) > 0.55 else INK
+            place = pairs.corner + column, pairs.corner + row
+            axes.text(*place, text, ha="center", va="center", size=7, color=ink, in_layout=False)
+    bar = figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)))
+    cells = f" of {pairs.cell} × {pairs.cell} states" if pairs.cell > 1 else ""
+    bar.set_label(f"stationary probability{cells}", fontsize=TYPE_SIZE)
+    bar.ax.tick_params(labelsize=TYPE_SIZE - 0.5)
+    return figure
+
+
+def number_in_bank(source: Solution | Mapping[str, Solution]) -> Figure:
+    """The distribution of the number in the bank, for one solution or for several by name."""
+    figure, (axes,) = canvas(2.8)
+    if isinstance(source, Solution):
+        numbers, chances = _visible(source.number_in_bank)
+        if len(numbers) <= _MOST_BARS:
+            axes.bar(numbers, chances, color=SKY, edgecolor=BLUE, linewidth=0.6)
+        else:
+            axes.fill_between(numbers, chances, color=SKY, edgecolor=BLUE)
+        mean = axes.axvline(source.measures["L"], color=INK, linestyle="--", linewidth=1)
+        legend(figure, [(mean, f"the mean, L = {source.measures['L']:.4g}")])
+    else:
+        curves = {name: _visible(solution.number_in_bank) for name, solution in source.items()}
+        points = max(len(numbers) for numbers, _ in curves.values())
+        lines = [axes.plot(*curve, **series(i, points))[0] for i, curve in enumerate(curves.values())]
+        legend(figure, list(zip(lines, curves, strict=True)))
+    axes.set(xlabel="customers in the bank", ylabel="stationary probability", ylim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+def _visible(chances: Floats) -> tuple[Floats, Floats]:
+    """All of a short distribution, and of a long one the stretch that rises above the axis."""
+    large = np.flatnonzero(chances >= (_VISIBLE * chances.max() if len(chances) > 30 else 0))
+    low, high = max(large[0] - 1, 0), large[-1] + 2
+    places = low + thinned(chances[low:high])
+    return places.astype(float), chances[places]

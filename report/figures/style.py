@@ -1,0 +1,113 @@
+"""The look that all figures share, and their files. Nothing here uses pyplot or changes its settings."""
+
+import io
+import math
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jockeyq.report.fonts import SANS, code_point, family_with
+from jockeyq.support.arrays import Floats, Ints
+from jockeyq.support.errors import InputError
+from jockeyq.support.files import PathLike, writing
+
+FORMATS = ("pdf", "svg", "png")
+WIDTH, TYPE_SIZE = 5.5, 9  # inches and points: a paper's line and its small type
+MOST_POINTS = 1000
+# Okabe and Ito's colours. Dashes and markers differ too, so that no series is known by colour alone.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
+INK, GREY, PALE = "#1b1b1b", "#6b6b6b", "#e4e4e4"
+SHADES = "YlGnBu"  # darker is more, in grey too
+_COLOURS = (BLUE, VERMILION, INK, GREEN, PURPLE, ORANGE, SKY, GREY)
+_DASHES = ((), (4, 1.6), (1, 1.3), (5, 1.3, 1, 1.3), (8, 2), (3, 1, 1, 1, 1, 1), (2, 2.5), (7, 1.5, 2.5, 1.5))
+_MARKERS = "os^Dv<>P"
+MOST_SERIES = len(_COLOURS)
+_LONGEST_LABEL, _LEGEND_LINE = 48, 80  # characters
+# Publishers refuse the default Type 3 fonts. Fixed ids and no dates make a rebuilt file the same file.
+_FILE_SETTINGS: Any = {"pdf.fonttype": 42, "svg.hashsalt": "jockeyq"}
+_METADATA: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+
+
+def canvas(height: float = 3.0, rows: int = 1, columns: int = 1, **grid: Any) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(WIDTH, height), layout="constrained", facecolor="white")
+    panels: list[Axes] = list(figure.subplots(rows, columns, squeeze=False, **grid).flat)
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=TYPE_SIZE - 0.5, length=3)
+        axes.grid(axis="y", color=PALE, linewidth=0.6)
+        axes.set_axisbelow(True)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.label.set_fontsize(TYPE_SIZE)
+            axis.get_offset_text().set_fontsize(TYPE_SIZE - 1)
+    return figure, panels
+
+
+def series(place: int, points: int = MOST_POINTS) -> dict[str, Any]:
+    """The look of one of several curves. Few points are marked, so as not to suggest more."""
+    place %= MOST_SERIES
+    look = {"color": _COLOURS[place], "linestyle": (0, _DASHES[place]) if place else "-", "linewidth": 1.5}
+    return look | ({"marker": _MARKERS[place], "markersize": 3.5} if points <= 25 else {})
+
+
+def literal(text: str, longest: int = _LONGEST_LABEL) -> tuple[str, list[str]]:
+    """A user's text as a label, never read as mathematics, and the font families that can draw it."""
+    text = " ".join(text.split())
+    text = text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    families = {x: family_with(x) if x.isprintable() else None for x in text}
+    shown = "".join(x if families[x] else code_point(x) for x in text).replace("$", r"\$")
+    return shown, list(dict.fromkeys([SANS, *filter(None, families.values())]))
+
+
+def legend(figure: Figure, entries: list[tuple[Any, str]], title: str | None = None) -> None:
+    """Above the panels, where it hides nothing."""
+    labels = [literal(label) for _, label in entries]
+    widths = sorted((len(text) + 8 for text, _ in labels), reverse=True)
+    across = max(1, int(np.searchsorted(np.cumsum(widths), _LEGEND_LINE, "right")))
+    key = figure.legend(
+        [artist for artist, _ in entries],
+        [""] * len(entries),  # Matplotlib would drop a label that starts with an underscore
+        loc="outside upper center",
+        ncols=math.ceil(len(entries) / math.ceil(len(entries) / across)),
+        frameon=False,
+        fontsize=TYPE_SIZE - 0.5,
+        title=title,
+        title_fontsize=TYPE_SIZE - 0.5,
+        handlelength=2.6,
+        columnspacing=1.3,
+    )
+    for slot, (text, families) in zip(key.get_texts(), labels, strict=True):
+        slot.set(text=text, fontfamily=families)
+
+
+def thinned(values: Floats) -> Ints:
+    """The places of about `MOST_POINTS` values that keep the curve's ends, peaks and troughs."""
+    if len(values) <= MOST_POINTS:
+        return np.arange(len(values))
+    stretch = -(-2 * len(values) // MOST_POINTS)
+    starts = np.arange(0, len(values), stretch)
+    rows = np.pad(values, (0, -len(values) % stretch), mode="edge").reshape(-1, stretch)
+    extremes = [starts + rows.argmin(axis=1), starts + rows.argmax(axis=1), [0, len(values) - 1]]
+    return np.unique(np.concatenate(extremes))
+
+
+def picture(figure: Figure, kind: str) -> bytes:
+    """The content of a file in one of `FORMATS`."""
+    content = io.BytesIO()
+    with matplotlib.rc_context(_FILE_SETTINGS):
+        figure.savefig(content, format=kind, dpi=300 if kind == "png" else 200, metadata=_METADATA[kind])
+    return content.getvalue()
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    """Write a figure as PDF, SVG or PNG, as its name says, whole or not at all."""
+    kind = Path(path).suffix.lower()[1:]
+    if kind not in FORMATS:
+        raise InputError(
+            f"{path}: the name does not say which format to write. End it in .pdf, .svg or .png."
+        )
+    with writing(path) as scratch:
+        scratch.write_bytes(picture(figure, kind))

@@ -1,0 +1,1 @@
+"""A document as HTML, Markdown and LaTeX, and its tables as data files."""

@@ -1,0 +1,51 @@
+"""A document as Markdown: CommonMark, with pipe tables."""
+
+import re
+
+from jockeyq.report.content import Banner, Document, Listing, Part, Plot
+from jockeyq.report.formats.layout import Numbering, caption_of, columns_of, printable
+from jockeyq.support.display import Table
+
+# An underscore inside a word, as in p_block, is never markup.
+_MARKUP = re.compile(r"[\\`*\[\]<>|#$~&]|(?<![^\W_])_|_(?![^\W_])")
+_STARTS_BLOCK = re.compile(r"^([-+=]|\d+[.)](?= |$))")
+
+
+def as_markdown(document: Document, folder: str, suffix: str) -> str:
+    """The figures are expected as `folder`/NAME.`suffix`."""
+    number = Numbering()
+
+    def show(part: Part) -> str:
+        match part:
+            case Table():
+                return _table(part, number)
+            case Plot(name, caption):
+                return f"![{name}]({folder}/{name}.{suffix})\n\n**{number('Figure')}** {_inline(caption)}"
+            case Listing(text):
+                fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+                return f"{fence}\n{text.rstrip()}\n{fence}"
+            case Banner(verdict, text):
+                return f"> **{_inline(verdict.upper())}** {_inline(text)}"
+        return "  \n".join(_STARTS_BLOCK.sub(_defused, _inline(line)) for line in part.splitlines())
+
+    blocks = [f"# {_inline(document.title)}", *map(show, document.opening)]
+    for place, section in enumerate(document.sections, 1):
+        blocks += [f"## {place} {_inline(section.title)}", *map(show, section.parts)]
+    return printable("\n\n".join(blocks) + "\n")
+
+
+def _inline(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def _defused(start: re.Match[str]) -> str:
+    return f"{start[0][:-1]}\\{start[0][-1]}"
+
+
+def _table(table: Table, number: Numbering) -> str:
+    columns, caption = columns_of(table), caption_of(table)
+    cells = [[_inline(cell) for cell in (column.head, *column.cells)] for column in columns]
+    for texts, column in zip(cells, columns, strict=True):
+        texts.insert(1, "---:" if column.numeric else "---")
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in zip(*cells, strict=True))
+    return f"**{number('Table')}** {_inline(caption)}\n\n{lines}" if caption else lines

@@ -1,0 +1,35 @@
+"""The kinds of record that a saved file may hold.
+
+The names are part of the file format and never change. A class may move or be renamed: only its entry here
+follows. Nothing but this table decides what is imported when a file is read.
+"""
+
+from importlib import import_module
+
+KINDS = {
+    "solution": "analytic.solution.Solution",
+    "truncation": "analytic.unlimited.Truncation",
+    "simulation": "sim.simulation.Simulation",
+    "estimate": "sim.estimates.Estimate",
+    "state-chances": "model.states.StateChances",
+    "walkthrough": "sim.logs.Walkthrough",
+    "walkthrough-step": "sim.logs.Step",
+    "check": "validate.findings.Check",
+    "suspect": "validate.findings.Suspect",
+    "sweep": "report.sweep.Sweep",
+    "queue-pairs": "report.views.QueuePairs",
+    "state-graph": "report.views.StateGraph",
+    "report": "report.record.Report",
+    "report-subject": "report.record.Subject",
+}
+_NAMES = {f"jockeyq.{home}": name for name, home in KINDS.items()}
+
+
+def kind_of(record: object) -> str | None:
+    return _NAMES.get(f"{type(record).__module__}.{type(record).__qualname__}")
+
+
+def class_of(kind: str) -> type:
+    module, _, name = KINDS[kind].rpartition(".")
+    found: type = getattr(import_module(f"jockeyq.{module}"), name)
+    return found

@@ -1,0 +1,101 @@
+"""What two of the figures draw, taken from a solution's chain so that it can be saved without the chain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jockeyq.analytic.chain.blueprint import Blueprint
+from jockeyq.analytic.chain.labels import decoded
+from jockeyq.analytic.chain.size import estimate_states
+from jockeyq.analytic.solution import Solution
+from jockeyq.model.bank import Bank
+from jockeyq.support.arrays import Floats, Ints, frozen
+from jockeyq.support.errors import InputError, LimitError
+
+FAINTEST = 1e-5  # of the likeliest cell
+MAX_DRAWN_STATES = 30
+_MOST_CELLS = 200  # along a side
+_CHUNK = 2**20  # queue lengths decoded at once
+
+
+@dataclass(frozen=True, eq=False)
+class QueuePairs:
+    """The stationary distribution of (n1, n2), without the margins in which it is negligible."""
+
+    bank: Bank
+    corner: int  # the n1 and n2 at which the first cell begins
+    cell: int  # how many values of n1, and of n2, a cell covers
+    chances: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class StateGraph:
+    """The labelled states of a small bank, and the rates between them."""
+
+    bank: Bank
+    columns: tuple[str, ...]
+    states: Ints
+    chances: Floats
+    rates: Floats  # [from, to]
+
+
+def queue_pairs(solution: Solution) -> QueuePairs:
+    from scipy.sparse import csr_array, diags_array
+
+    bank = solution.bank
+    if bank.tellers < 2 or bank.shared:
+        raise InputError("The bank has only one queue, so there is no distribution over (n1, n2).")
+    chain, chances = solution.steady.chain, solution.steady.probabilities
+    # A lumped state stands for every arrangement of its equal tellers, so any two of them may be 1 and 2.
+    first, second = (next(list(g) for g in chain.blueprint.groups if teller in g) for teller in (0, 1))
+    side, step = int(chain.levels.max()) + 1, max(_CHUNK // bank.tellers, 1)
+    joint = csr_array((side, side))
+    for low in range(0, chain.size, step):
+        part = np.arange(low, min(low + step, chain.size))
+        lengths = decoded(chain.blueprint, chain.codes(part))
+        ones, twos = (
+            csr_array(
+                (np.ones(len(part) * len(g)), (np.repeat(part - low, len(g)), lengths[:, g].ravel())),
+                shape=(len(part), side),
+            )
+            for g in (first, second)
+        )
+        pairs = ones.T @ diags_array(chances[part]) @ twos
+        if first == second:
+            pairs = pairs - diags_array(pairs.diagonal())
+            pairs = pairs + diags_array(np.asarray((ones.power(2) - ones).T @ chances[part]))
+        joint = joint + pairs
+    cells = (joint / (len(first) * (len(second) - (first == second)))).tocoo()
+    return _cropped(bank, np.array(cells.coords), np.asarray(cells.data, float))
+
+
+def _cropped(bank: Bank, places: Ints, chances: Floats) -> QueuePairs:
+    shown = places[:, chances >= FAINTEST * chances.max()]
+    low, high = int(shown.min()), int(shown.max())
+    cell = -(-(high - low + 1) // _MOST_CELLS)
+    side = (high - low) // cell + 1
+    places = (places - low) // cell
+    inside = ((places >= 0) & (places < side)).all(axis=0)
+    grid = np.bincount(places[0, inside] * side + places[1, inside], chances[inside], side * side)
+    return QueuePairs(bank, low, cell, frozen(grid.reshape(side, side)))
+
+
+def labelled_states(solution: Solution) -> int:
+    """Roughly how many rows `solution.state_table` has, found without making it."""
+    if not solution.lumped and solution.truncation is None:
+        return solution.states
+    capacity, cutoff = solution.stand_in
+    return estimate_states(Blueprint(solution.bank, capacity=capacity, lump=False), cutoff)
+
+
+def state_graph(solution: Solution) -> StateGraph:
+    # The estimate may be several times too high.
+    if labelled_states(solution) > 10 * MAX_DRAWN_STATES or len(solution.state_table) > MAX_DRAWN_STATES:
+        raise LimitError(
+            f"A state diagram can show {MAX_DRAWN_STATES} states, and this bank has more. "
+            "Lower 'capacity', or use fewer tellers."
+        )
+    rates = np.maximum(solution.generator.toarray(), 0)
+    return StateGraph(
+        solution.bank, tuple(solution.columns), solution.state_table, solution.vector, frozen(rates)
+    )
