@@ -1,0 +1,248 @@
+"""A bank's chain that is found only as far as probability goes, and so needs no capacity."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.chain.bank_chain import BankChain
+from jockeyq.analytic.chain.blueprint import Blueprint
+from jockeyq.analytic.chain.exploring import (
+    AS_TIME_GOES,
+    EXPANDED,
+    FULLEST,
+    MOVES,
+    NEXT,
+    STATES,
+    TAG_EVERYBODY,
+    TAKE_FROM_LINE,
+    TERMS,
+    Atlas,
+    Desk,
+    enter,
+    expand,
+)
+from jockeyq.analytic.chain.rules import MOVE_COLUMNS
+from jockeyq.analytic.chain.size import state_limit
+from jockeyq.analytic.chain.store import grown, packed, packing_for, table_for, unpacked, words_in
+from jockeyq.analytic.chain.tagged import (
+    ANY_ORDER,
+    BEHIND_SHIFT,
+    FIFO,
+    NEVER_ALONE,
+    STAGE_MASK,
+    Outcomes,
+    Tagging,
+)
+from jockeyq.analytic.chain.terms import TERM_WORDS, Terms
+from jockeyq.analytic.markov.process import Process
+from jockeyq.analytic.markov.space import Limit, Moves, Space, padded
+from jockeyq.model.keys import CHOICES
+from jockeyq.support.arrays import Floats, Ints, sums_by
+from jockeyq.support.errors import LimitError
+
+
+class Explorer(Space):
+    """Its rows of codes end with a slot for the tag, which is 0 unless it is `tagged`.
+
+    With `alone_from`, a first-come customer is taken never to jockey once so many stand behind.
+    """
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        max_states: int | None,
+        *,
+        tagged: bool = False,
+        mode: int = AS_TIME_GOES,
+        alone_from: int = NEVER_ALONE,
+        limit: Callable[["Explorer", Floats], Limit] | None = None,
+    ) -> None:
+        self.blueprint, self._mode, self._most = blueprint, mode, state_limit(max_states)
+        self._find_limit, self.settles = limit, limit is not None
+        self._tagging = _tagging(blueprint, alone_from)
+        *tellers, door = (mask.bit_length() for mask in blueprint.packing[:, 2].tolist())
+        tag = (BEHIND_SHIFT + blueprint.capacity.bit_length()) * tagged
+        self._packing = packing_for((*(width + tagged for width in tellers), door, tag))
+        self._desk = _desk(blueprint, 0)
+        nothing = np.empty(0, np.int32)
+        keys, terms = (np.empty((0, words), np.int64) for words in (words_in(self._packing), TERM_WORDS))
+        self._atlas = Atlas(keys, nothing, np.empty(0), nothing, terms, nothing, np.zeros(6, np.int64))
+        self.moves = Moves(np.empty((0, 2), np.int64), np.empty(0), nothing, np.empty(0))
+        self.size, self.move_count, self.closed = 0, 0, True
+
+    def enter(self, codes: Ints) -> Ints:
+        """The numbers of these states, which are added to the edge if they are new."""
+        self._make_room(len(codes))
+        numbers = np.empty(len(codes), np.int64)
+        enter(self._packing, np.ascontiguousarray(codes), self._atlas, numbers)
+        self._take_stock()
+        return numbers
+
+    def spread(self, codes: Ints, weights: Floats) -> Floats:
+        """Weights of rows of codes as weights of the states."""
+        numbers = self.enter(codes)
+        return _gathered(numbers, weights, self.size)
+
+    def codes(self, states: Ints | slice | None = None) -> Ints:
+        keys = self._atlas.keys[: self.size]
+        return unpacked(self._packing, keys if states is None else keys[states])
+
+    def stages(self, low: int = 0) -> Ints:
+        return unpacked(self._packing[-1:], self._atlas.keys[low : self.size])[:, 0] & STAGE_MASK
+
+    @property
+    def jockeying(self) -> Floats:
+        """The rate at which the tagged customer jockeys, in each state."""
+        return self._atlas.notes[: self.size]
+
+    def grow(self, states: Ints, extra: int) -> None:
+        blueprint, wanted, new = self.blueprint, np.array(states, np.int64), self.size
+        if self._mode == TAG_EVERYBODY:
+            self._desk = _desk(blueprint, int(_levels(blueprint, self.codes()).max(initial=0)))
+        self._atlas.counts[NEXT], finished = 0, False
+        while not finished:
+            self._make_room(0)
+            finished = expand(
+                blueprint.rules,
+                self._tagging,
+                blueprint.values,
+                self._packing,
+                self._mode,
+                wanted,
+                new,
+                extra,
+                self._atlas,
+                self.moves,
+                self._desk,
+            )
+            self._take_stock()
+
+    def close(self) -> None:
+        self.grow(self.edge(), self._most)
+
+    def limit(self, probabilities: Floats) -> Limit:
+        assert self._find_limit
+        return self._find_limit(self, probabilities)
+
+    def chain(self, start: Floats) -> BankChain:
+        """The untagged states known so far. Those on the edge have no moves."""
+        chain, codes, (first, places) = BankChain.__new__(BankChain), self.codes(), self.in_order()
+        chain.blueprint, chain.start = self.blueprint, padded(start, self.size)
+        chain.keys, chain.levels = packed(self.blueprint.packing, codes), _levels(self.blueprint, codes)
+        chain.terms = Terms.unpack(self._atlas.terms[: self._atlas.counts[TERMS]])
+        rates = chain.terms.rates(self.blueprint.values)
+        chain.process = Process(
+            first, self.moves.targets[places], self._atlas.term_of[places], rates, chain.levels
+        )
+        return chain
+
+    def _take_stock(self) -> None:
+        counts, blueprint = self._atlas.counts.tolist(), self.blueprint
+        self.size, self.move_count = counts[STATES], counts[MOVES]
+        self.closed = counts[EXPANDED] == self.size
+        if self.size > self._most or self.move_count > 20 * self._most + 1000:
+            raise LimitError(
+                f"Over {self.size:,} states with {self.move_count:,} moves have a chance that matters; the "
+                f"limit is {self._most:,} states. Use fewer tellers or phases, equal tellers, or a larger "
+                "tolerance. Or use `simulate`, or raise the limit with --max-states (max_states in Python)."
+            )
+        if counts[FULLEST] >= blueprint.capacity < blueprint.bank.most_inside:
+            raise LimitError(
+                f"The bank may come to hold over {blueprint.capacity:,} customers, which is the limit for "
+                "exact results over time. Ask for an earlier time, or lower 'capacity' or the load."
+            )
+
+    def _make_room(self, states: int) -> None:
+        atlas, moves, margin = self._atlas, self.moves, 2 * len(self._desk.terms)
+        if self.size + states + margin > len(atlas.keys):
+            room = 2 * (self.size + margin) + states + 1000
+            keys = grown(atlas.keys, self.size, room)
+            atlas = atlas._replace(
+                keys=keys, key_table=table_for(keys, self.size), notes=padded(atlas.notes, room)
+            )
+            spans, exits = np.zeros((room, 2), np.int64), np.full(room, np.inf)
+            spans[: self.size], exits[: self.size] = moves.spans[: self.size], moves.exits[: self.size]
+            moves = moves._replace(spans=spans, exits=exits)
+        if self.move_count + margin > len(moves.targets):
+            used, room = self.move_count, 2 * (self.move_count + margin) + 4 * len(atlas.keys)
+            moves = moves._replace(
+                targets=grown(moves.targets, used, room), rates=grown(moves.rates, used, room)
+            )
+            atlas = atlas._replace(term_of=grown(atlas.term_of, used, room))
+        if (kinds := int(atlas.counts[TERMS])) + margin > len(atlas.terms):
+            terms = grown(atlas.terms, kinds, 2 * (kinds + margin))
+            atlas = atlas._replace(terms=terms, term_table=table_for(terms, kinds))
+        self._atlas, self.moves = atlas, moves
+
+
+class Passage(NamedTuple):
+    """Weights that pass at once from some states to others, in one or more hops."""
+
+    hops: Sequence[tuple[Ints, Ints, Floats, int]]  # sources, targets, factors, and the number of targets
+
+    def carry(self, weights: Floats) -> Floats:
+        """For [state] or [state, column]."""
+        for sources, targets, factors, size in self.hops:
+            weights = _gathered(targets, (weights[sources].T * factors).T, size)
+        return weights
+
+
+def passage(scratch: Explorer, codes: Ints) -> tuple[Passage, Ints]:
+    """From rows of codes along the moves of a new explorer, and the codes of where that leads."""
+    numbers = scratch.enter(codes)
+    seeds = scratch.size
+    scratch.grow(np.arange(seeds), 0)
+    sources, targets, factors = scratch.triples()
+    reached = np.bincount(targets, minlength=scratch.size) > 0
+    places = np.cumsum(reached) - 1
+    entry = np.arange(len(codes)), numbers, np.ones(len(codes)), seeds
+    hop = sources, places[targets], factors, int(reached.sum())
+    return Passage([entry, hop]), scratch.codes(reached.nonzero()[0])
+
+
+def coming_on_duty(blueprint: Blueprint, max_states: int | None, codes: Ints) -> tuple[Passage, Ints]:
+    """Idle tellers on duty take the heads of a shared line, one by one."""
+    rules, hops = blueprint.rules, list[tuple[Ints, Ints, Floats, int]]()
+    while rules.shared:
+        idle = (codes[:, : rules.on_duty] == 0).any(axis=1)
+        if not (idle & (codes[:, -2] >> rules.line_shift > 0)).any():
+            break
+        scratch = Explorer(blueprint, max_states, tagged=bool(codes[:, -1].any()), mode=TAKE_FROM_LINE)
+        taking, codes = passage(scratch, codes)
+        hops += taking.hops
+    return Passage(hops), codes
+
+
+def _gathered(places: Ints, weights: Floats, size: int) -> Floats:
+    if weights.ndim == 1:
+        return sums_by(places, weights, size)
+    return np.stack([sums_by(places, column, size) for column in weights.T], axis=1)
+
+
+def _levels(blueprint: Blueprint, codes: Ints) -> Ints:
+    rules, tellers = blueprint.rules, codes[:, :-2]
+    there = (tellers >> rules.queue_shift & rules.queue_mask) + (
+        tellers >> rules.walker_shift & rules.walker_mask
+    )
+    return np.asarray(there.sum(axis=1) + (codes[:, -2] >> rules.line_shift), np.int32)
+
+
+def _tagging(blueprint: Blueprint, alone_from: int) -> Tagging:
+    bank, rules = blueprint.bank, blueprint.rules
+    discipline = CHOICES["discipline"].index(bank.discipline)
+    return Tagging(
+        mark=1 << rules.queue_shift + rules.queue_mask.bit_length(),
+        discipline=discipline,
+        placed=discipline != ANY_ORDER or bank.jockeys,
+        alone_from=NEVER_ALONE if discipline != FIFO else alone_from * bank.jockeys,
+    )
+
+
+def _desk(blueprint: Blueprint, customers: int) -> Desk:
+    rules = blueprint.rules
+    listed = blueprint.most_moves + (rules.tellers + 1) * (rules.phase_mask + 1)
+    most, slots = 3 * listed + customers, rules.tellers + 2
+    outcomes = Outcomes(np.empty((most, slots), np.int64), np.empty(most), np.zeros(1, np.int64))
+    state, after = np.empty((2, slots), np.int64)
+    return Desk(state, after, np.empty((listed, MOVE_COLUMNS), np.int64), outcomes, np.zeros(most, np.int32))

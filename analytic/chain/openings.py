@@ -1,0 +1,63 @@
+"""A start as users give it, as weights of rows of codes."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.chain import labels
+from jockeyq.analytic.chain.blueprint import Blueprint
+from jockeyq.analytic.chain.rules import STATUS_BITS
+from jockeyq.model.bank import Bank
+from jockeyq.model.states import StateChances, state_columns
+from jockeyq.support.arrays import Floats, Ints
+
+
+class Weighted(NamedTuple):
+    codes: Ints  # with a slot for the tag
+    weights: Floats  # [row] or [row, lane]
+
+    def without_least(self, allowance: float) -> tuple["Weighted", float]:
+        """Without rows that together weigh less than `allowance`, and what those do weigh."""
+        totals = self.weights if self.weights.ndim == 1 else self.weights.sum(axis=1)
+        kept = totals > allowance / max(len(totals), 1)
+        return Weighted(self.codes[kept], self.weights[kept]), float(totals[~kept].sum())
+
+
+def traits_of(bank: Bank, start: StateChances) -> Sequence[Hashable]:
+    """The same for tellers who can change places without changing the start."""
+    tellers, columns = bank.tellers, start.columns
+    stems = [stem for stem in ("n", "k", "w", "phase") if f"{stem}1" in columns]
+    own = np.array([[columns.index(f"{stem}1") + i for stem in stems] for i in range(tellers)])
+    # Two distributions whose characteristic functions agree at a random point are the same.
+    point = np.random.default_rng(0).uniform(0, 2 * np.pi, len(columns))
+    angles = start.rows @ point
+    value: Callable[[Floats], complex] = lambda shift: complex(start.chances @ np.exp(1j * (angles + shift)))  # noqa: E731
+    plain, firsts, traits = value(np.zeros(1)), list[int](), []
+    for i in range(tellers):
+        for first in firsts:
+            swap = (start.rows[:, own[i]] - start.rows[:, own[first]]) @ (point[own[first]] - point[own[i]])
+            if abs(value(swap) - plain) < 1e-13:
+                traits.append(first)
+                break
+        else:
+            firsts.append(i)
+            traits.append(i)
+    return traits
+
+
+def opening(blueprint: Blueprint, start: StateChances) -> Weighted:
+    """Activities whose phases the start leaves out have only just begun."""
+    bank, rules, plain = blueprint.bank, blueprint.rules, len(state_columns(blueprint.bank))
+    if list(start.columns) == labels.columns_with_phases(blueprint):
+        codes, chances = labels.encoded(blueprint, start.rows[:, :plain]), start.chances
+        if rules.phase_mask:
+            codes[:, :-1] |= np.maximum(start.rows[:, plain : plain + bank.tellers] - 1, 0) << STATUS_BITS
+        if rules.line_shift:
+            codes[:, -1] |= start.rows[:, -1] - 1
+        codes = labels.in_stored_order(blueprint, codes)
+    else:
+        states = dict(zip(map(tuple, start.rows[:, :plain].tolist()), start.chances.tolist(), strict=True))
+        found = labels.starting_codes(blueprint, states)
+        codes, chances = np.array(list(found), np.int64), np.array(list(found.values()))
+    return Weighted(np.pad(codes, ((0, 0), (0, 1))), chances)

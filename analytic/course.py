@@ -1,0 +1,213 @@
+"""The course of a bank over time: from a start, and through the periods of its day."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.chain import labels
+from jockeyq.analytic.chain.bank_chain import BankChain
+from jockeyq.analytic.chain.blueprint import Blueprint, require_exact
+from jockeyq.analytic.chain.explorer import Explorer, Passage, coming_on_duty
+from jockeyq.analytic.chain.openings import opening, traits_of
+from jockeyq.analytic.chain.size import NO_CUTOFF, estimate_states, state_limit
+from jockeyq.analytic.markov.evolution import TOLERANCE, Evolution, read_tolerance
+from jockeyq.analytic.markov.space import Limit, padded
+from jockeyq.analytic.markov.stationary import stationary
+from jockeyq.analytic.solution import Solution, solve
+from jockeyq.analytic.stability import require_steady_state
+from jockeyq.analytic.steady import Steady, settle
+from jockeyq.model.bank import Bank, require_bank
+from jockeyq.model.states import StateChances, read_start, state_columns
+from jockeyq.support.arrays import Floats
+from jockeyq.support.errors import InputError, LimitError, NoSteadyStateError
+
+MOST_INSIDE = 2**17 - 1
+_SMALL = 2000  # states, up to which a chain is found whole at once
+_KEPT_ENTRIES = 20_000_000
+
+
+class Leg(NamedTuple):
+    """A stretch of time within one period."""
+
+    begins: float
+    ends: float
+    chain: BankChain  # of the states that matter; legs of one period share it, unless they are very many
+    before: Floats
+    after: Floats
+    occupancy: Floats  # the expected time in each state
+    entry: Passage | None  # from the chain of the leg before, if that was another
+    error: float  # bounds the sum of the errors of `after`
+    period: int
+    space: Explorer  # which numbers the states as `chain` does
+
+
+class Course:
+    """`start` is None, a state, a mapping from states to probabilities, `StateChances` or "stationary"."""
+
+    def __init__(
+        self,
+        bank: Bank,
+        start: object = None,
+        *,
+        lump: bool = True,
+        tolerance: float = TOLERANCE,
+        max_states: int | None = None,
+    ) -> None:
+        require_bank(bank)
+        require_exact(bank)
+        self.bank, self.tolerance, self.max_states = bank, read_tolerance(tolerance), max_states
+        self.solution: Solution | None = None  # with a stationary start
+        if isinstance(start, StateChances):
+            self.start = start
+        elif (given := read_start(bank, start)) is not None:
+            self.start = StateChances.of(bank, given)
+        else:
+            self.solution = solve(bank, lump=lump, max_states=max_states)
+            self.start = _as_table(self.solution.steady)
+        self._require_fitting_start()
+        self.traits = (
+            range(bank.tellers) if not lump else () if self.solution else traits_of(bank, self.start)
+        )
+        self._blueprints: dict[int, Blueprint] = {}
+        self.opening = opening(self.blueprint(0), self.start)
+
+    def _require_fitting_start(self) -> None:
+        columns, blueprint = list(self.start.columns), Blueprint(self.bank, capacity=MOST_INSIDE)
+        if columns not in (state_columns(self.bank), labels.columns_with_phases(blueprint)):
+            raise InputError(
+                f"start: its parts, {', '.join(columns)}, are another bank's. Give a state of this one."
+            )
+        counts = [place for place, name in enumerate(columns) if name[0] in "nwl"]
+        if (fullest := int(self.start.rows[:, counts].sum(axis=1).max())) > blueprint.capacity:
+            refusal = InputError if fullest > self.bank.most_inside else LimitError
+            raise refusal(f"start: it has {fullest:,} customers. Give at most {blueprint.capacity:,}.")
+
+    def blueprint(self, period: int) -> Blueprint:
+        if period not in self._blueprints:
+            self._blueprints[period] = Blueprint(
+                self.bank, capacity=MOST_INSIDE, period=self.bank.periods[period], traits=self.traits
+            )
+        return self._blueprints[period]
+
+    def legs(self, cuts: Iterable[float]) -> Iterator[Leg]:
+        """From 0 to the last of `cuts`, cut at each of them and wherever a period ends."""
+        times = np.unique(np.array([0.0, *cuts]))
+        last, error = None, 0.0
+        periods = [period for period in self.bank.periods if period.start < times[-1]]
+        for number, period in enumerate(periods):
+            inner = times[(times > period.start) & (times < period.end)].tolist()
+            ends = inner + [period.end] * bool(period.end <= times[-1])
+            space, now, entry, dropped = self.begin(number, last, self.tolerance / len(periods))
+            evolution = Evolution(space, now, self.tolerance / len(periods))
+            begins, error, kept = period.start, error + dropped, []
+            for end, (after, occupancy) in zip(
+                ends, evolution.through(x - period.start for x in ends), strict=True
+            ):
+                kept.append((end, after[:, 0], occupancy[:, 0]))
+                if end < ends[-1] and len(kept) * space.size < _KEPT_ENTRIES:
+                    continue
+                chain = space.chain(now)
+                if entry:
+                    sources, targets, factors, _ = entry.hops[-1]
+                    entry = Passage([*entry.hops[:-1], (sources, targets, factors, chain.size)])
+                for finish, *vectors in kept:
+                    before, later, spent = (padded(x, chain.size) for x in (now, *vectors))
+                    last = Leg(
+                        begins,
+                        finish,
+                        chain,
+                        before,
+                        later,
+                        spent,
+                        entry,
+                        error + evolution.error,
+                        number,
+                        space,
+                    )
+                    yield last
+                    begins, now, entry = finish, later, None
+                same = np.arange(chain.size)
+                entry, kept = Passage([(same, same, np.ones(chain.size), chain.size)]), []
+            error += evolution.error
+
+    def begin(
+        self, period: int, last: Leg | None, tolerance: float
+    ) -> tuple[Explorer, Floats, Passage | None, float]:
+        """A period's space, its first distribution, the way there from the leg before, and what that drops."""
+        blueprint = self.blueprint(period)
+        space = Explorer(blueprint, self.max_states, limit=self._limit_finder(period))
+        small = estimate_states(blueprint, NO_CUTOFF) <= min(_SMALL, state_limit(self.max_states) // 8)
+        small &= blueprint.capacity <= _SMALL and not self.bank.on_duty
+        allowance, entry = 0.0 if small else tolerance / 10, None
+        if last is None:
+            start, dropped = self.opening.without_least(allowance)
+            now = space.spread(*start)
+        else:
+            kept = (last.after > allowance / len(last.after)).nonzero()[0]
+            taking, codes = coming_on_duty(blueprint, self.max_states, last.space.codes(kept))
+            numbers = space.enter(codes)
+            picking = kept, np.arange(len(kept)), np.ones(len(kept)), len(kept)
+            entry = Passage(
+                [picking, *taking.hops, (np.arange(len(codes)), numbers, np.ones(len(codes)), space.size)]
+            )
+            now, dropped = entry.carry(last.after), float(np.delete(last.after, kept).sum())
+        space.grow(space.edge(), 4 * _SMALL * small)
+        return space, now, entry, dropped
+
+    def _limit_finder(self, period: int) -> "partial[Limit] | None":
+        """None if the period has no steady state that could be solved."""
+        bank, own = self.bank, self.bank.periods[period]
+        if not own.arrival_rate:
+            return partial(_limit_of_whole)
+        if bank.most_inside <= MOST_INSIDE:
+            solvable = estimate_states(self.blueprint(period), NO_CUTOFF) <= state_limit(self.max_states)
+            return partial(_limit_of_whole) if solvable else None
+        lasting = with_tellers(bank, own.on_duty).replace(closes=None, capacity=math.inf)
+        if not bank.arrival_time:
+            lasting = lasting.replace(arrival_rate=own.arrival_rate)
+        try:
+            require_steady_state(lasting)
+        except NoSteadyStateError:
+            return None
+        return (
+            partial(self._limit_without_capacity, lasting, period)
+            if lasting.most_inside == math.inf
+            else None
+        )
+
+    def _limit_without_capacity(self, lasting: Bank, period: int, space: Explorer, _: Floats) -> Limit:
+        solution = solve(lasting, max_states=self.max_states)
+        assert solution.truncation
+        capacity, cutoff = solution.stand_in
+        # Tellers off duty have empty queues, which a bound on the spread would count.
+        cutoff = cutoff._replace(spread=cutoff.spread * (lasting.tellers == self.bank.tellers))
+        blueprint = Blueprint(
+            self.bank, capacity=capacity, period=self.bank.periods[period], traits=self.traits
+        )
+        steady = settle(BankChain(blueprint, cutoff=cutoff, max_states=self.max_states))
+        found = opening(space.blueprint, _as_table(steady)).without_least(1e-20)[0]
+        return Limit(space.spread(*found), solution.truncation.error)
+
+
+def _limit_of_whole(space: Explorer, probabilities: Floats) -> Limit:
+    space.close()
+    chain = space.chain(probabilities)
+    return Limit(stationary(chain.process, chain.start, slow=chain.slow_labels).probabilities)
+
+
+def _as_table(steady: Steady) -> StateChances:
+    columns = labels.columns_with_phases(steady.chain.blueprint)
+    return StateChances(tuple(columns), steady.chain.states(), steady.probabilities)
+
+
+def with_tellers(bank: Bank, count: int) -> Bank:
+    """The bank with its first `count` tellers, or more like them if all are given as one, always on duty."""
+    lists = {
+        key: value[:count]
+        for key, value in bank.to_dict().items()
+        if key.endswith(("_rate", "_time")) and isinstance(value, list | tuple)
+    }
+    return bank.replace(tellers=count, on_duty=None, **lists)

@@ -1,0 +1,225 @@
+"""How a chain's distribution changes with time: the choice of method, and the bound on the error."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.markov.curves import Curve
+from jockeyq.analytic.markov.process import Process
+from jockeyq.analytic.markov.space import Limit, Space, WholeSpace, padded
+from jockeyq.analytic.markov.squaring import MAX_SIZE, Squaring, squaring_work
+from jockeyq.analytic.markov.uniformisation import (
+    Stepper,
+    TooFastError,
+    chances_beyond,
+    poisson_weights,
+    steps_for,
+)
+from jockeyq.support import values
+from jockeyq.support.arrays import Floats
+from jockeyq.support.errors import AccuracyError, LimitError
+from jockeyq.support.progress import Progress
+
+TOLERANCE, FINEST_TOLERANCE = 1e-10, 1e-13
+MAX_WORK = 3e11  # moves followed: some minutes
+
+_PIECE_STEPS, _PIECE_TIMES, _PIECE_ENTRIES = 3000, 256, 10_000_000
+_FAR_STEPS = 20_000  # beyond which the limit is worth solving for
+_CHEAP_WORK = 3e6  # below which nothing is dropped, so that tiny probabilities keep their digits
+_STEP_OVERHEAD = 1000
+_ROUNDING = 1e-15  # times the square root of the number of steps
+_LIMIT_ACCURACY = 3e-11
+
+Moment = tuple[Floats, Floats]  # [state, lane] at a time, and its integral since the time before
+
+
+class Evolved(NamedTuple):
+    at: Floats  # [time, state]
+    integrals: Floats  # [time, state], from the time before, or from 0
+    error: float  # bounds the sum of a distribution's errors, and of an integral's over the time it ends at
+
+
+def read_tolerance(tolerance: object) -> float:
+    checked = values.share("tolerance", tolerance)
+    if checked < FINEST_TOLERANCE:
+        raise AccuracyError(
+            f"tolerance = {checked:g}: floats cannot reach this. Give {FINEST_TOLERANCE:g} or more."
+        )
+    return checked
+
+
+def evolve(
+    process: Process, start: Floats, times: Iterable[float], *, tolerance: float = TOLERANCE
+) -> Evolved:
+    """The distribution at rising `times` from `start`, the probabilities of the first states."""
+    evolution = Evolution(WholeSpace(process), padded(start, process.size), read_tolerance(tolerance))
+    moments = np.array(list(evolution.through(times))).reshape(-1, 2, process.size)
+    return Evolved(moments[:, 0], moments[:, 1], evolution.error)
+
+
+class Evolution:
+    """Weights on a space's states, as [state] or [state, lane], on their way through time.
+
+    Lane `i` runs at `speeds[i]` of the clock. A `curve` is told the course of the only lane.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        start: Floats,
+        tolerance: float,
+        *,
+        speeds: Floats | None = None,
+        curve: Curve | None = None,
+    ) -> None:
+        self.space, self.now, self.time = space, start.reshape(len(start), -1).astype(float), 0.0
+        self._lanes, self._mass = self.now.shape[1], float(start.sum())
+        self._speeds = np.ones(self._lanes) if speeds is None else speeds
+        self._stepper, self._curve, self._tolerance = Stepper(space, self._speeds), curve, tolerance
+        self._calls, self._steps, self._other_error, self._pace = 0, 0, 0.0, 0.0
+        self._step_work, self._steps_to_settle = 0.0, 0.0
+        self._limit: Limit | None = None
+        self._squaring: Squaring | None = None
+        self._settled = False
+
+    @property
+    def error(self) -> float:
+        return self._stepper.lost + self._other_error + _ROUNDING * math.sqrt(self._steps) * self._mass
+
+    def until(self, time: float) -> Moment:
+        return next(self.through([time]))
+
+    def through(self, times: Iterable[float]) -> Iterator[Moment]:
+        """A moment for each of the rising `times`, covering the states known by then."""
+        waiting = deque(times)
+        self._calls += 1
+        budget = self._tolerance / (self._calls * (self._calls + 2))  # these add up to less than 1
+        span, carried = (waiting[-1] - self.time if waiting else 0), np.zeros((0, self._lanes))
+        with Progress("Following time", span) as bar:
+            while waiting:
+                if waiting[0] <= self.time:
+                    moments = [(waiting[0], self.now, np.zeros_like(self.now))]
+                elif self._settled:
+                    moments = [self._stand_still(waiting[0])]
+                elif self._squares_best(waiting):
+                    moments = self._square(waiting[0], waiting[-1], budget)
+                else:
+                    moments = self._step(waiting, budget, span, bar.advance)
+                    self._look_ahead(moments[-1], waiting[-1])
+                for time, self.now, integral in moments:
+                    self.time, carried = time, integral + padded(carried, len(integral))
+                    if time == waiting[0]:
+                        waiting.popleft()
+                        yield self.now, carried
+                        carried = carried[:0]
+
+    def _stand_still(self, time: float) -> tuple[float, Floats, Floats]:
+        assert self._limit
+        if self._curve:
+            self._curve.add_constant(self.time, self._limit.probabilities)
+        limit = self._limit.probabilities[:, None]
+        return time, limit, limit * (time - self.time)
+
+    def _squares_best(self, waiting: deque[float]) -> bool:
+        """Whether squaring is less work than the steps to come. Refuses if both are too much."""
+        steps, size = self._pace * (waiting[-1] - self.time), self.space.size
+        ahead = min(steps, max(self._steps_to_settle, self._steps)) if self._limit else steps
+        work = ahead * (self._step_work + _STEP_OVERHEAD)
+        if self._squaring or squaring_work(size, steps, len(waiting) * self._lanes) < work:
+            if size <= MAX_SIZE:
+                return True
+            self._squaring = None
+        if work + self._stepper.work > MAX_WORK:
+            raise LimitError(
+                f"Following {size:,} states or more this far takes about {ahead:.0e} steps, or "
+                f"{work + self._stepper.work:.0e} operations; the limit is {MAX_WORK:.0e}. Ask for an earlier "
+                "time, make the model smaller, bring its fastest rates nearer to the others, or simulate it."
+            )
+        return False
+
+    def _square(self, time: float, last: float, budget: float) -> list[tuple[float, Floats, Floats]]:
+        """One moment, or none if the space has first had to grow."""
+        space, rows = self.space, padded(self.now, self.space.size).T
+        if not self._squaring or (self._squaring.size, self._squaring.move_count) != (
+            space.size,
+            space.move_count,
+        ):
+            self._squaring = Squaring(space)
+        squaring, edge = self._squaring, space.edge()
+        if len(edge):
+            stranded = squaring.advance(rows, (last - self.time) * self._speeds)[0][:, edge].sum(axis=0)
+            if stranded.sum() > budget:
+                space.grow(edge[stranded > budget / len(edge) / 100], space.size // 2)
+                return []
+        if self._curve:
+            self._curve.add_squaring(self.time, squaring, rows)
+        after, integral = squaring.advance(rows, (time - self.time) * self._speeds)
+        self._other_error += float(after[:, edge].sum()) + 10 * _ROUNDING * self._mass
+        after[:, edge] = integral[:, edge] = 0
+        return [(time, after.T, integral.T / np.where(self._speeds, self._speeds, 1))]
+
+    def _step(
+        self, waiting: deque[float], budget: float, span: float, report: Callable[[float], None]
+    ) -> list[tuple[float, Floats, Floats]]:
+        """The moments of one piece of uniformisation. The last may be on the way to the next time."""
+        space, margin = self.space, 1.0
+        while True:
+            self._pace = pace = margin * (1 + 1e-9) * space.fastest() or 1 / span
+            end = min(waiting[-1], max(self.time + _PIECE_STEPS / pace, math.nextafter(self.time, math.inf)))
+            most = min(_PIECE_TIMES, _PIECE_ENTRIES // (space.size * self._lanes) + 1)
+            times = [time for time, _ in zip(waiting, range(most), strict=False) if time < end]
+            times += [end] * (len(times) < most)
+            pieces = math.ceil(len(waiting) / most)
+            steps = min(pieces * steps_for(pace * span / pieces) + 0.2 * pace * span, 1e7)
+            cheap = space.closed and steps * space.move_count * self._lanes < _CHEAP_WORK
+            try:
+                return self._piece(times, 0.0 if cheap else budget / steps, report)
+            except TooFastError as stop:
+                margin = 1.0 if stop.steps < 30 else 1.25
+
+    def _piece(
+        self, times: list[float], allowance: float, report: Callable[[float], None]
+    ) -> list[tuple[float, Floats, Floats]]:
+        pace, lanes, work = self._pace, self._lanes, self._stepper.work
+        means = pace * (np.array(times) - self.time)
+        count = steps_for(means[-1])
+        weights = poisson_weights(means, count)
+        beyond = chances_beyond(weights)
+        reach = np.maximum(weights[-1] + beyond[-1], 1e-30) if means[-1] > 1 else np.ones(count)
+        mixing = np.concatenate([weights, np.maximum(np.diff(beyond, axis=0, prepend=0), 0) / pace])
+        sums, series = np.zeros((len(mixing), self.now.size)), []
+        for step, low, rows in self._stepper.blocks(self.now, pace, reach, allowance):
+            high = low * lanes + rows.shape[1]
+            if high > sums.shape[1]:
+                sums = np.pad(sums, ((0, 0), (0, high // 2 + high - sums.shape[1])))
+            part = mixing[:, step : step + len(rows)]
+            due = part.any(axis=1)
+            sums[slice(None) if due.all() else due, low * lanes : high] += part[due] @ rows
+            if self._curve:
+                series.append(self._curve.watched(low, rows))
+            report((times[-1] - self.time) * len(rows) / count)
+        if self._curve:
+            self._curve.add_series(self.time, pace, np.concatenate(series))
+        self._steps, self._step_work = self._steps + count, (self._stepper.work - work) / count
+        size = min(sums.shape[1] // lanes, self.space.size)
+        at, integrals = sums[:, : size * lanes].reshape(2, len(times), size, lanes)
+        return list(zip(times, at, integrals, strict=True))
+
+    def _look_ahead(self, reached: tuple[float, Floats, Floats], last: float) -> None:
+        """Compare with the true limit. No distribution moves away from it, so being near it is for good."""
+        time, now = reached[0], reached[1][:, 0]
+        if not self._limit and self.space.settles and self._pace * (last - time) > _FAR_STEPS:
+            self._limit = self.space.limit(now / now.sum())
+        if not self._limit:
+            return
+        now, before, limit = (
+            padded(x, self.space.size) for x in (now, self.now[:, 0], self._limit.probabilities)
+        )
+        distance, change = float(np.abs(now - limit).sum()), float(np.abs(now - before).sum())
+        if distance <= max(self._tolerance / 2, _LIMIT_ACCURACY) + self._limit.error + self.error:
+            self._settled, self._other_error = True, self._other_error + distance + self._limit.error
+        # Nor does its speed ever grow, so it needs at least so many steps.
+        self._steps_to_settle = self._pace * (time - self.time) * distance / max(change, 1e-300)

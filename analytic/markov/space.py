@@ -1,0 +1,87 @@
+"""The states that a distribution moves over: a whole chain, or one that is found as it is needed."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.markov.process import Process
+from jockeyq.analytic.markov.stationary import stationary
+from jockeyq.support.arrays import Floats, Ints, sums_by
+
+
+class Moves(NamedTuple):
+    """State `s` has the moves `spans[s, 0]` up to `spans[s, 1]`. The arrays may be longer than is used."""
+
+    spans: Ints  # int64
+    exits: Floats  # the sum of each state's rates; infinite on the edge, where the moves are not yet known
+    targets: Ints  # int32
+    rates: Floats
+
+
+class Limit(NamedTuple):
+    """A distribution that no longer changes."""
+
+    probabilities: Floats
+    error: float = 0.0
+
+
+class Space(ABC):
+    """States keep their numbers as more are found."""
+
+    moves: Moves
+    size: int
+    move_count: int
+    closed: bool  # whether no state is on the edge
+    settles: bool  # whether `limit` is worth asking for
+
+    @abstractmethod
+    def grow(self, states: Ints, extra: int) -> None:
+        """Find the moves of these states on the edge, and of up to `extra` new states beyond them."""
+
+    @abstractmethod
+    def limit(self, probabilities: Floats) -> Limit:
+        """Where this distribution ends up."""
+
+    def edge(self) -> Ints:
+        return (self.moves.exits[: self.size] == np.inf).nonzero()[0]
+
+    def fastest(self) -> float:
+        exits = self.moves.exits[: self.size]
+        return float(exits.max(initial=0, where=exits < np.inf))
+
+    def in_order(self) -> tuple[Ints, Ints]:
+        """`Process.first`, and the place in `moves` of each move that it counts."""
+        begins, ends = self.moves.spans[: self.size].T
+        first = np.concatenate([[0], np.cumsum(ends - begins)])
+        return first, np.repeat(begins - first[:-1], ends - begins) + np.arange(first[-1])
+
+    def triples(self) -> tuple[Ints, Ints, Floats]:
+        """Each move's source, target and rate."""
+        first, places = self.in_order()
+        sources = np.repeat(np.arange(self.size), np.diff(first))
+        return sources, self.moves.targets[places], self.moves.rates[places]
+
+
+class WholeSpace(Space):
+    closed = settles = True
+
+    def __init__(self, process: Process) -> None:
+        self._process, self.size, self.move_count = process, process.size, len(process.targets)
+        rates = process.rates[process.term_of]
+        spans = np.stack([process.first[:-1], process.first[1:]], axis=1).astype(np.int64)
+        exits = sums_by(process.sources(), rates, self.size).astype(float)
+        self.moves = Moves(spans, exits, np.array(process.targets, np.int32), rates)
+
+    def grow(self, states: Ints, extra: int) -> None:
+        """There is no edge."""
+
+    def limit(self, probabilities: Floats) -> Limit:
+        return Limit(stationary(self._process, probabilities).probabilities)
+
+
+def padded(array: Floats, size: int) -> Floats:
+    """With rows of zeros for the states that have been found since."""
+    if len(array) == size:
+        return array
+    return np.concatenate([array, np.zeros((size - len(array), *array.shape[1:]))])
