@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 # What a spreadsheet would run as a formula; a signed number or fraction is not one.
 _FORMULA = r"^(\s*[=@]|\s*[+-].*[^\d\s./eE+-]|[\t\r])"
 
@@ -101,6 +101,11 @@ def _write_sheets(frames: Mapping[str, "polars.DataFrame"], path: Path) -> None:
             for row, values in enumerate([tuple(frame.columns), *cells.iter_rows()]):
                 for column, value in enumerate(values):
                     if isinstance(value, str) or value in (float("inf"), float("-inf")):
+                        if len(str(value)) > _CELL_CHARACTERS:
+                            raise LimitError(
+                                f"A text of {len(value):,} characters does not fit a cell of a sheet "
+                                f"({_CELL_CHARACTERS:,}). Write .csv instead of .xlsx."
+                            )
                         sheet.write_string(row, column, str(value))
                     elif value is not None:
                         sheet.write(row, column, value)
