@@ -1,0 +1,152 @@
+"""Which queue a newcomer joins.
+
+Without jockeying the records give every queue's length. With it they still show which tellers had nobody,
+since the first in a queue never moves.
+"""
+
+import numpy as np
+
+from jockeyq.support.arrays import Flags, Floats, Ints
+from jockeyq.validate.records.evidence import Evidence
+from jockeyq.validate.records.visits import Cover
+
+_MOST_CELLS = 5 * 10**7  # customers times tellers
+# What earlier arrivals did says a little about who is resting; this factor covers it.
+_HINDSIGHT = 4.0
+
+
+def check_routing(evidence: Evidence) -> None:
+    bank, visits = evidence.bank, evidence.visits
+    if bank.tellers == 1:
+        return
+    lengths_known = visits.names_queues and not bank.shared
+    if bank.shared:
+        visible = not (bank.rest and bank.setup)
+    elif bank.routing == "fewest-waiting":
+        visible = lengths_known and not (bank.rest and bank.setup)
+    else:
+        visible = lengths_known or (visits.heads_stay and bank.routing != "random")
+    if not visits.names_tellers or not visible or len(visits.run) * bank.tellers > _MOST_CELLS:
+        evidence.skip(
+            "Routing and ties",
+            "these records do not show which queue a customer joined, and from what choice",
+        )
+        return
+    who = np.flatnonzero(
+        visits.admitted & (visits.teller >= 0) & evidence.window.counts(visits.arrival, visits.run)
+    )
+    on_duty, sure = visits.on_duty(visits.clock(visits.arrival[who], who))
+    who, on_duty = who[sure], on_duty[sure]
+    if bank.routing == "random":
+        for i in range(bank.tellers if bank.tellers > 2 else 1):
+            account = f"{{share}} of {{trials}} newcomers joined teller {i + 1}"
+            hits = int((visits.teller[who] == i).sum())
+            evidence.share(f"share of teller {i + 1}", "routing", hits, (i < on_duty) / on_duty, account)
+        return
+    loads, chosen, clear = _loads(evidence, who, lengths_known)
+    loads = np.where(np.arange(bank.tellers) < on_duty[:, None], loads, np.iinfo(np.int32).max)
+    if not lengths_known:
+        clear &= loads.min(axis=1) == 0
+    _judge(evidence, who[clear], loads[clear], chosen[clear], lengths_known)
+
+
+def _loads(evidence: Evidence, who: Ints, lengths_known: bool) -> tuple[Ints, Ints, Flags]:
+    """[newcomer, teller]: what routing compares, or just 1 for a teller who has somebody. Also the teller
+    joined, or -1 for some unknown one that had somebody; and whether rounding leaves the picture clear.
+    """
+    bank, visits, services = evidence.bank, evidence.visits, evidence.visits.services
+    now, slack = visits.arrival[who], visits.slack
+    loads = np.zeros((len(who), bank.tellers), np.int32)
+    for i in range(bank.tellers):
+        if lengths_known:
+            own = visits.admitted & (visits.teller == i)
+            cover = visits.cover(visits.arrival, visits.leave, own)
+        else:
+            cover = visits.cover(
+                np.maximum(services.arrival, services.freed), services.end, services.teller == i
+            )
+        loads[:, i] = np.maximum(cover.surely(now), 0) if lengths_known else cover.surely(now) > 0
+        if bank.routing == "fewest-waiting":
+            loads[:, i] -= (
+                visits.cover(visits.start, visits.leave, own & visits.served).surely(now) > 0
+                if bank.rest
+                else loads[:, i] > 0
+            )
+    others = np.concatenate([visits.arrival, visits.leave[visits.admitted]])
+    if bank.rest:
+        others = np.concatenate([others, visits.start[visits.start > visits.arrival + slack]])
+    clear = Cover(others, others, slack).possibly(now) == 1
+    chosen = visits.teller[who]
+    if not lengths_known:
+        first = np.zeros(len(visits.run), bool)
+        first[services.customer] = services.arrival > services.freed
+        if bank.shared and bank.rest:  # who waits has joined the line, whichever teller serves them later
+            clear &= visits.wait_end[who] <= now + slack
+        chosen = np.where(first[who], chosen, -1)
+    return loads, chosen, clear
+
+
+def _judge(evidence: Evidence, who: Ints, loads: Ints, chosen: Ints, lengths_known: bool) -> None:
+    bank, visits = evidence.bank, evidence.visits
+    best = loads == loads.min(axis=1, keepdims=True)
+    obeyed = (chosen >= 0) & best[np.arange(len(who)), chosen]
+    wrong = np.flatnonzero(~obeyed)
+
+    rule = f"the model's routing is {bank.routing}."
+
+    def account(i: int) -> str:
+        row, rival = wrong[i], int(best[wrong[i]].argmax())
+        came = f"this customer came at time {evidence.when(visits.arrival, who[row])}"
+        if not lengths_known:
+            return f"{came} and joined others, while teller {rival + 1} had nobody; {rule}"
+        own = loads[row, chosen[row]]
+        count = "was off duty" if own > len(visits.run) else f"had {own}"
+        return (
+            f"{came} and joined teller {chosen[row] + 1}, who {count}, while teller {rival + 1} had "
+            f"{loads[row, rival]}; {rule}"
+        )
+
+    if not bank.shared:
+        evidence.forbid("newcomers follow the routing rule", "routing", who[wrong], account)
+    resting = np.zeros(loads.shape)
+    if bank.rest and (bank.shared or bank.routing == "idle-first"):
+        resting = np.where(loads == 0, _perhaps_resting(evidence, visits.arrival[who]), 0.0)
+        if not bank.setup and not bank.shared:
+            doubt = np.where(loads == 0, resting, 1.0).min(axis=1)
+            sure = doubt < 0.02
+            waited = int((visits.wait_end - visits.arrival > visits.slack)[who[sure]].sum())
+            told = "{share} of {trials} newcomers waited, though a teller had long had nobody"
+            evidence.share(
+                "idle tellers come first",
+                "routing",
+                waited,
+                np.zeros(sure.sum()),
+                told,
+                float(doubt[sure].mean()) if sure.any() else 0.0,
+            )
+    doubt = resting.sum(axis=1)
+    tied = obeyed & (best.sum(axis=1) > 1) & (doubt < 0.1)
+    chances = np.ones(tied.sum()) if bank.ties == "first" else 1 / best[tied].sum(axis=1)
+    evidence.share(
+        "ties",
+        "ties",
+        int((chosen == best.argmax(axis=1))[tied].sum()),
+        chances,
+        "at a tie, {share} of {trials} newcomers went to the lowest-numbered teller",
+        float(doubt[tied].mean()) if tied.any() else 0.0,
+    )
+
+
+def _perhaps_resting(evidence: Evidence, now: Floats) -> Floats:
+    """[time, teller]: a bound on the chance that the rest after the last completion is still going on."""
+    bank, services = evidence.bank, evidence.visits.services
+    chances = np.ones((len(now), bank.tellers))
+    if bank.rest_when != "empty-repeat":
+        for i, rest in enumerate(bank.rest):
+            ends = np.concatenate([[-np.inf], np.sort(services.end[services.teller == i])])
+            ages = now - ends[np.searchsorted(ends, now) - 1] - evidence.visits.slack
+            grid = float(rest.expected) * np.linspace(0, 20, 201)
+            chances[:, i] = (_HINDSIGHT * (1 - rest.cdf(grid)))[
+                np.maximum(np.searchsorted(grid, ages) - 1, 0)
+            ]
+    return np.minimum(chances, 1.0)
