@@ -19,6 +19,7 @@ _HOMES = {
     "staff": "analytic.staffing",
     "solve_exact": "analytic.algebra.fractions",
     "formula": "analytic.algebra.formulas",
+    "balance_equations": "analytic.algebra.equations",
     "sensitivities": "analytic.sensitivity",
     "Chain": "analytic.custom",
     "export": "analytic.export",
