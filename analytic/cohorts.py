@@ -19,7 +19,7 @@ from jockeyq.analytic.markov.space import padded
 from jockeyq.model.waits import share_name
 from jockeyq.support.arrays import Floats, Ints
 
-_OF_CUSTOMERS = {"W": "stayed", "Wq": "waited", "p_abandon": "gave_up"}
+OF_CUSTOMERS = {"W": "stayed", "Wq": "waited", "p_abandon": "gave_up"}
 _SHARES = ("p_", "busy", "rest", "idle", "setup")
 _FIRST_STEPS = 100
 
@@ -169,12 +169,17 @@ def interval_totals(
 
 
 def intervals(
-    course: Course, cuts: Sequence[float], within: Sequence[float] = (), to_the_end: bool = True
+    course: Course,
+    cuts: Sequence[float],
+    within: Sequence[float] = (),
+    to_the_end: bool = True,
+    known: float = math.inf,
 ) -> Iterator[tuple[dict[str, float], Leg]]:
     """Each of `interval_totals` as soon as it is known, with its last leg. "error" is a share of customers.
 
     A cohort waits as long as everybody does in its interval, plus what remains for those who are there at
-    its end, less the same at its beginning.
+    its end, less the same at its beginning; without `to_the_end` such sums are left out. Customers who come
+    after `known` all count as in time.
     """
     follower, totals, owed = Follower(course), list[dict[str, float]](), None
     deadlines = [period.start - target for period in course.bank.periods for target in within]
@@ -183,8 +188,11 @@ def intervals(
             continue
         if owed is None and to_the_end:
             owed = follower.present(leg.period, leg.begins, bank_at(leg, leg.before))
-        totals.append(leg.chain.totals(leg.occupancy))
-        totals[-1] |= {share_name(target): follower.started_within(leg, target) for target in within}
+        own = leg.chain.totals(leg.occupancy) | {"occupied": float(leg.occupancy[leg.chain.levels > 0].sum())}
+        for target in within:
+            in_time = follower.started_within(leg, target) if leg.begins < known else own["admitted"]
+            own[share_name(target)] = in_time
+        totals.append(own)
         if leg.ends != cuts[bisect.bisect_left(cuts, leg.ends)]:
             continue
         found = summed(totals)
@@ -201,8 +209,8 @@ def intervals(
 def interval_measures(course: Course, totals: Mapping[str, float], duration: float) -> dict[str, float]:
     """Averages over an interval, with W, Wq and p_abandon over the customers admitted in it."""
     defined = tallies.definitions(course.blueprint(0))
-    for name in defined.keys() & _OF_CUSTOMERS:
-        defined[name] = tallies.Definition(_OF_CUSTOMERS[name], "admitted")
+    for name in defined.keys() & OF_CUSTOMERS:
+        defined[name] = tallies.Definition(OF_CUSTOMERS[name], "admitted")
     defined |= {name: tallies.Definition(name, "admitted") for name in totals if name.startswith("p_within")}
     defined = {name: definition for name, definition in defined.items() if definition.numerator in totals}
     return tidy(tallies.measures_from(defined, {name: total / duration for name, total in totals.items()}))

@@ -74,6 +74,11 @@ class Course:
         self._blueprints: dict[int, Blueprint] = {}
         self.opening = opening(self.blueprint(0), self.start)
 
+    @property
+    def start_error(self) -> float:
+        truncation = self.solution.truncation if self.solution else None
+        return truncation.error if truncation else 0.0
+
     def _require_fitting_start(self) -> None:
         columns, blueprint = list(self.start.columns), Blueprint(self.bank, capacity=MOST_INSIDE)
         if columns not in (state_columns(self.bank), labels.columns_with_phases(blueprint)):
@@ -91,6 +96,12 @@ class Course:
                 self.bank, capacity=MOST_INSIDE, period=self.bank.periods[period], traits=self.traits
             )
         return self._blueprints[period]
+
+    def at_opening(self) -> Leg:
+        """A leg of no length."""
+        space, now, _, dropped = self.begin(0, None, self.tolerance)
+        chain = space.chain(now)
+        return Leg(0.0, 0.0, chain, chain.start, chain.start, np.zeros(chain.size), None, dropped, 0, space)
 
     def legs(self, cuts: Iterable[float]) -> Iterator[Leg]:
         """From 0 to the last of `cuts`, cut at each of them and wherever a period ends."""
@@ -136,7 +147,7 @@ class Course:
     def begin(
         self, period: int, last: Leg | None, tolerance: float
     ) -> tuple[Explorer, Floats, Passage | None, float]:
-        """A period's space, its first distribution, the way there from the leg before, and what that drops."""
+        """A period's space, its first distribution, the way there from the last leg, and what is dropped."""
         blueprint = self.blueprint(period)
         space = Explorer(blueprint, self.max_states, limit=self._limit_finder(period))
         small = estimate_states(blueprint, NO_CUTOFF) <= min(_SMALL, state_limit(self.max_states) // 8)
@@ -203,11 +214,13 @@ def _as_table(steady: Steady) -> StateChances:
     return StateChances(tuple(columns), steady.chain.states(), steady.probabilities)
 
 
+def listed_tellers(bank: Bank) -> dict[str, list[object]]:
+    """The keys that have a value for each teller."""
+    keys = ((key, value) for key, value in bank.to_dict().items() if key.endswith(("_rate", "_time")))
+    return {key: list(value) for key, value in keys if isinstance(value, list | tuple)}
+
+
 def with_tellers(bank: Bank, count: int) -> Bank:
-    """The bank with its first `count` tellers, or more like them if all are given as one, always on duty."""
-    lists = {
-        key: value[:count]
-        for key, value in bank.to_dict().items()
-        if key.endswith(("_rate", "_time")) and isinstance(value, list | tuple)
-    }
+    """The bank with its first `count` tellers, or with more like them, always on duty."""
+    lists = {key: value[:count] for key, value in listed_tellers(bank).items()}
     return bank.replace(tellers=count, on_duty=None, **lists)

@@ -88,6 +88,13 @@ class Explorer(Space):
         keys = self._atlas.keys[: self.size]
         return unpacked(self._packing, keys if states is None else keys[states])
 
+    def levels(self) -> Ints:
+        """The number in the bank."""
+        rules, codes = self.blueprint.rules, self.codes()
+        queues = codes[:, :-2] >> rules.queue_shift & rules.queue_mask
+        walkers = codes[:, :-2] >> rules.walker_shift & rules.walker_mask
+        return np.asarray((queues + walkers).sum(axis=1) + (codes[:, -2] >> rules.line_shift), np.int32)
+
     def stages(self, low: int = 0) -> Ints:
         return unpacked(self._packing[-1:], self._atlas.keys[low : self.size])[:, 0] & STAGE_MASK
 
@@ -99,7 +106,7 @@ class Explorer(Space):
     def grow(self, states: Ints, extra: int) -> None:
         blueprint, wanted, new = self.blueprint, np.array(states, np.int64), self.size
         if self._mode == TAG_EVERYBODY:
-            self._desk = _desk(blueprint, int(_levels(blueprint, self.codes()).max(initial=0)))
+            self._desk = _desk(blueprint, int(self.levels().max(initial=0)))
         self._atlas.counts[NEXT], finished = 0, False
         while not finished:
             self._make_room(0)
@@ -129,7 +136,7 @@ class Explorer(Space):
         """The untagged states known so far. Those on the edge have no moves."""
         chain, codes, (first, places) = BankChain.__new__(BankChain), self.codes(), self.in_order()
         chain.blueprint, chain.start = self.blueprint, padded(start, self.size)
-        chain.keys, chain.levels = packed(self.blueprint.packing, codes), _levels(self.blueprint, codes)
+        chain.keys, chain.levels = packed(self.blueprint.packing, codes), self.levels()
         chain.terms = Terms.unpack(self._atlas.terms[: self._atlas.counts[TERMS]])
         rates = chain.terms.rates(self.blueprint.values)
         chain.process = Process(
@@ -167,7 +174,7 @@ class Explorer(Space):
         if self.move_count + margin > len(moves.targets):
             used, room = self.move_count, 2 * (self.move_count + margin) + 4 * len(atlas.keys)
             moves = moves._replace(
-                targets=grown(moves.targets, used, room), rates=grown(moves.rates, used, room)
+                targets=grown(moves.targets, used, room), rates=padded(moves.rates[:used], room)
             )
             atlas = atlas._replace(term_of=grown(atlas.term_of, used, room))
         if (kinds := int(atlas.counts[TERMS])) + margin > len(atlas.terms):
@@ -218,14 +225,6 @@ def _gathered(places: Ints, weights: Floats, size: int) -> Floats:
     if weights.ndim == 1:
         return sums_by(places, weights, size)
     return np.stack([sums_by(places, column, size) for column in weights.T], axis=1)
-
-
-def _levels(blueprint: Blueprint, codes: Ints) -> Ints:
-    rules, tellers = blueprint.rules, codes[:, :-2]
-    there = (tellers >> rules.queue_shift & rules.queue_mask) + (
-        tellers >> rules.walker_shift & rules.walker_mask
-    )
-    return np.asarray(there.sum(axis=1) + (codes[:, -2] >> rules.line_shift), np.int32)
 
 
 def _tagging(blueprint: Blueprint, alone_from: int) -> Tagging:

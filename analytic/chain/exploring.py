@@ -106,13 +106,13 @@ def expand(
         unpack(packing, atlas.keys, index, desk.state)
         atlas.notes[index] = _outcomes(rules, tagging, values, mode, atlas, desk)
         used, leaving = counts[MOVES], 0.0
-        for row in range(out.count[0]):
+        for row in range(out.filled[0]):
             sort_twins(rules, out.states[row])
             at = np.uint64(used + row)
             known.targets[at], known.rates[at] = _number(packing, out.states[row], atlas), out.rates[row]
             atlas.term_of[at] = desk.terms[row]
             leaving += out.rates[row]
-        counts[MOVES] += out.count[0]
+        counts[MOVES] += out.filled[0]
         known.spans[index, 0], known.spans[index, 1], known.exits[index] = used, counts[MOVES], leaving
         counts[NEXT] += 1
         counts[EXPANDED] += 1
@@ -123,7 +123,7 @@ def expand(
 def _outcomes(rules: Rules, tagging: Tagging, values: Floats, mode: int, atlas: Atlas, desk: Desk) -> float:
     state, after, moves, out, terms = desk
     slots, counts, jockeying = rules.tellers + 1, atlas.counts, 0.0
-    out.count[0], after[slots] = 0, state[slots]
+    out.filled[0], after[slots] = 0, state[slots]
     if mode == TAG_EVERYBODY:
         tag_everybody(rules, tagging, state, out)
         return jockeying
@@ -153,10 +153,10 @@ def _outcomes(rules: Rules, tagging: Tagging, values: Floats, mode: int, atlas: 
 
 @subroutine
 def _keep(state: Ints, rate: float, out: Outcomes) -> None:
-    row = out.count[0]
+    row = out.filled[0]
     for slot in range(len(state)):
         out.states[row, slot] = state[slot]
-    out.rates[row], out.count[0] = rate, row + 1
+    out.rates[row], out.filled[0] = rate, row + 1
 
 
 @subroutine

@@ -53,7 +53,7 @@ class Outcomes(NamedTuple):
 
     states: Ints
     rates: Floats
-    count: Ints  # its one entry
+    filled: Ints  # its one entry counts them
 
 
 @subroutine
@@ -134,7 +134,7 @@ def follow(
     emit(rules, tagging, after, fate, i, 0, rate * itself, out)
     emit(rules, tagging, after, stage, own, behind - 1, rate * later, out)
     emit(rules, tagging, after, stage, own, behind, rate * earlier, out)
-    return rate * jockeys
+    return rate if jockeys else 0.0
 
 
 @subroutine
@@ -162,9 +162,9 @@ def emit(
     """Add `state` with this tag, less all that no longer matters. IN_SERVICE covers setting up too."""
     if not rate > 0:
         return
-    door, new = rules.tellers, out.states[out.count[0]]
-    out.rates[out.count[0]] = rate
-    out.count[0] += 1
+    door, new = rules.tellers, out.states[out.filled[0]]
+    out.rates[out.filled[0]] = rate
+    out.filled[0] += 1
     alone = stage >= IN_SERVICE or (stage == QUEUED and behind >= tagging.alone_from)
     alone |= state[door + 1] & ALONE > 0
     for slot in range(door + 1):

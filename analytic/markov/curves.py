@@ -44,7 +44,7 @@ class Curve:
 
     def add_squaring(self, begin: float, squaring: Squaring, row: Floats) -> None:
         table = self._rewards_below(squaring.size)
-        self._add(begin, lambda times: squaring.advance(row.repeat(len(times), axis=0), times)[0] @ table)
+        self._add(begin, lambda times: squaring.after(row.repeat(len(times), axis=0), times) @ table)
 
     def add_constant(self, begin: float, probabilities: Floats) -> None:
         expected = self.watched(0, probabilities[None])

@@ -135,8 +135,9 @@ class Evolution:
         if work + self._stepper.work > MAX_WORK:
             raise LimitError(
                 f"Following {size:,} states or more this far takes about {ahead:.0e} steps, or "
-                f"{work + self._stepper.work:.0e} operations; the limit is {MAX_WORK:.0e}. Ask for an earlier "
-                "time, make the model smaller, bring its fastest rates nearer to the others, or simulate it."
+                f"{work + self._stepper.work:.0e} operations; the limit is {MAX_WORK:.0e}. Ask for an "
+                "earlier time, make the model smaller, bring its fastest rates nearer to the others, or "
+                "simulate it."
             )
         return False
 
@@ -150,13 +151,14 @@ class Evolution:
             self._squaring = Squaring(space)
         squaring, edge = self._squaring, space.edge()
         if len(edge):
-            stranded = squaring.advance(rows, (last - self.time) * self._speeds)[0][:, edge].sum(axis=0)
+            stranded = squaring.after(rows, (last - self.time) * self._speeds)[:, edge].sum(axis=0)
             if stranded.sum() > budget:
                 space.grow(edge[stranded > budget / len(edge) / 100], space.size // 2)
                 return []
         if self._curve:
             self._curve.add_squaring(self.time, squaring, rows)
-        after, integral = squaring.advance(rows, (time - self.time) * self._speeds)
+        durations = (time - self.time) * self._speeds
+        after, integral = squaring.after(rows, durations), squaring.integrals(rows, durations)
         self._other_error += float(after[:, edge].sum()) + 10 * _ROUNDING * self._mass
         after[:, edge] = integral[:, edge] = 0
         return [(time, after.T, integral.T / np.where(self._speeds, self._speeds, 1))]

@@ -44,7 +44,7 @@ class Space(ABC):
         """Where this distribution ends up."""
 
     def edge(self) -> Ints:
-        return (self.moves.exits[: self.size] == np.inf).nonzero()[0]
+        return np.flatnonzero(self.moves.exits[: self.size] == np.inf)
 
     def fastest(self) -> float:
         exits = self.moves.exits[: self.size]

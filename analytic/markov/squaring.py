@@ -1,12 +1,13 @@
 """The course of a small chain by repeated squaring, whose cost grows only with the logarithm of time."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from jockeyq.analytic.markov.space import Space
 from jockeyq.analytic.markov.uniformisation import chances_beyond, poisson_weights, steps_for
-from jockeyq.support.arrays import Floats
+from jockeyq.support.arrays import Floats, Ints
 from jockeyq.support.kernels import interruptibly
 
 MAX_SIZE = 2500
@@ -36,22 +37,31 @@ class Squaring:
         self._step = (moving + diags_array(np.maximum(1 - moving.sum(axis=1), 0))).tocsr()
         self._powers = [_stochastic(self._briefly(np.eye(self.size), np.ones(self.size))[0])]
 
-    def advance(self, rows: Floats, durations: Floats) -> tuple[Floats, Floats]:
-        """Each row after its own duration, and its integral until then."""
-        steps = durations * self._pace
-        wholes = [int(count) for count in steps.tolist()]
-        # `unit` is the integral over one digit's worth of steps.
+    def after(self, rows: Floats, durations: Floats) -> Floats:
+        """Each row after its own duration."""
+        rows = self._briefly(rows, durations * self._pace % 1)[0]
+        for power, digits in self._digits(durations):
+            for turn in range(digits.max()):
+                rows[digits > turn] = rows[digits > turn] @ power
+        return rows
+
+    def integrals(self, rows: Floats, durations: Floats) -> Floats:
+        # `unit` is the integral over the steps that 1 stands for in the present digit.
         unit = self._briefly(rows, np.ones(len(rows)))[1]
-        rows, integral = self._briefly(rows, steps % 1)
-        for place in range(-(-max(wholes).bit_length() // _RADIX_BITS)):
-            power = self._power(place)
-            digits = np.array([whole >> _RADIX_BITS * place & _RADIX - 1 for whole in wholes])
+        integral = self._briefly(rows, durations * self._pace % 1)[1]
+        for power, digits in self._digits(durations):
             first = unit
             for turn in range(_RADIX - 1):
                 due = digits > turn
-                rows[due], integral[due] = rows[due] @ power, first[due] + integral[due] @ power
+                integral[due] = first[due] + integral[due] @ power
                 unit = first + unit @ power
-        return rows, integral / self._pace
+        return integral / self._pace
+
+    def _digits(self, durations: Floats) -> Iterator[tuple[Floats, Ints]]:
+        """Each power of the matrix, and how often each duration holds it."""
+        wholes = [int(count) for count in (durations * self._pace).tolist()]
+        for place in range(-(-max(wholes).bit_length() // _RADIX_BITS)):
+            yield self._power(place), np.array([x >> _RADIX_BITS * place & _RADIX - 1 for x in wholes])
 
     def _briefly(self, rows: Floats, steps: Floats) -> tuple[Floats, Floats]:
         weights = poisson_weights(steps, _TERMS)

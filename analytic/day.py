@@ -1,0 +1,178 @@
+"""A working day, period by period, with queues carried over."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from jockeyq.analytic.cohorts import first_look, interval_measures, intervals, summed
+from jockeyq.analytic.course import Course, Leg
+from jockeyq.analytic.markov.evolution import Evolution
+from jockeyq.model.bank import Bank, require_bank
+from jockeyq.model.measures import meaning
+from jockeyq.model.schedule import Period
+from jockeyq.model.timetable import read_periods
+from jockeyq.model.waits import share_name
+from jockeyq.support import values
+from jockeyq.support.display import Block, Table, number
+from jockeyq.support.errors import InputError
+from jockeyq.support.progress import Progress
+from jockeyq.support.results import FrozenMap, Result
+
+if TYPE_CHECKING:
+    import polars
+
+DAY_TOLERANCE = 1e-9
+_MEANINGS = {
+    "offered": "customers who come",
+    "admitted": "customers who are let in",
+    "lost": "customers who find the bank full",
+    "utilisation": "share of their time on duty that tellers serve",
+    "p_overtime": "chance that somebody is still inside at closing",
+}
+_BY_PERIOD = ("admitted", "Wq", "p_within", "p_block", "p_abandon", "utilisation", "Lq_end")
+
+
+@dataclass(frozen=True)
+class DayPeriod:
+    """W, Wq and the shares of customers are of those who come in the period, each followed to the end."""
+
+    start: float
+    end: float
+    arrival_rate: float
+    on_duty: int
+    measures: Mapping[str, float]  # with L_end and Lq_end, just before the period ends
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Day(Result):
+    """Expected values. Averages over time run from opening to closing; ratios are of expected totals."""
+
+    bank: Bank
+    within: float | None  # the target of `p_within`
+    measures: Mapping[str, float]
+    periods: tuple[DayPeriod, ...]
+    error: float  # in a probability or a share of customers
+
+    def to_frame(self) -> "polars.DataFrame":
+        """A row for each period."""
+        import polars
+
+        rows = [
+            {"from": p.start, "to": p.end, "arrival_rate": p.arrival_rate, "tellers": p.on_duty, **p.measures}
+            for p in self.periods
+        ]
+        return polars.DataFrame(rows).fill_nan(None)
+
+    def period_table(self) -> Table:
+        names = [name for name in _BY_PERIOD if name in self.periods[0].measures]
+        rows = [
+            [
+                number(x, 6)
+                for x in (p.start, p.end, p.arrival_rate, p.on_duty, *map(p.measures.__getitem__, names))
+            ]
+            for p in self.periods
+        ]
+        return Table(["from", "to", "rate", "tellers", *names], rows)
+
+    def blocks(self) -> list[Block]:
+        meanings = {
+            **_MEANINGS,
+            "p_within": f"share of admitted customers whose service starts within {self.within or 0:g}",
+        }
+        rows = [
+            [name, number(x, 7), meanings.get(name) or meaning(name)] for name, x in self.measures.items()
+        ]
+        return [
+            *self.bank.caveats,
+            f"{self.bank.kendall}, open from 0 to {self.periods[-1].end:g}; shares are right to about {self.error:.0e}.",
+            self.period_table(),
+            Table(["measure", "the day", "meaning"], rows),
+        ]
+
+
+def day(
+    bank: Bank,
+    *,
+    within: float | None = None,
+    periods: object = None,
+    unit: str | None = None,
+    start: object = None,
+    tolerance: float = DAY_TOLERANCE,
+    max_states: int | None = None,
+) -> Day:
+    """The exact measures of a bank that `closes`, for each period and for the day.
+
+    `within` is a target for the wait. `periods` is a table of arrival rates and tellers, which replace the
+    bank's own; if it has clock times, `unit` names the model's unit of time.
+    """
+    require_bank(bank)
+    if periods is not None:
+        bank = bank.replace(**read_periods(periods, unit))
+    closes = closing_time(bank)
+    target = None if within is None else float(values.non_negative("within", within))
+    targets = [] if target is None else [target]
+    course = Course(bank, start, tolerance=tolerance, max_states=max_states)
+    found, of_open, overtime = list[DayPeriod](), list[dict[str, float]](), 0.0
+    with Progress("Following the day", len(bank.periods) - 1) as bar:
+        for totals, leg in intervals(course, [period.start for period in bank.periods], targets):
+            period = bank.periods[leg.period]
+            bar.advance()
+            if period.start >= closes:
+                overtime += totals["occupied"]
+                continue
+            of_open.append(totals | _duty(course, period, totals))
+            at_end, inside = leg.chain.totals(leg.after), float(leg.after[leg.chain.levels > 0].sum())
+            measures = _measures(course, of_open[-1], period.end - period.start, targets)
+            measures |= {"L_end": at_end["L"], "Lq_end": at_end["Lq"]}
+            found.append(
+                DayPeriod(
+                    period.start, period.end, float(period.arrival_rate), period.on_duty, FrozenMap(measures)
+                )
+            )
+        overtime += _time_to_empty(course, leg)
+    whole = summed(of_open)
+    errors = sum(part["error"] * part["admitted"] for part in of_open) / (whole["admitted"] or math.inf)
+    measures = _measures(course, whole, closes, targets, overtime=overtime, p_overtime=min(inside, 1.0))
+    return Day(bank, target, FrozenMap(measures), tuple(found), max(errors, leg.error))
+
+
+def closing_time(bank: Bank) -> float:
+    if bank.closes is None:
+        raise InputError(
+            "A day needs a closing time. Give 'closes', as in --set closes=480, or a 'to' column in the table "
+            "of periods."
+        )
+    return float(bank.closes)
+
+
+def _duty(course: Course, period: Period, totals: Mapping[str, float]) -> dict[str, float]:
+    firsts = [group[0] + 1 for group in course.blueprint(0).groups if group[0] < period.on_duty]
+    return {
+        "busy_on_duty": sum(totals[f"busy_{first}"] for first in firsts),
+        "on_duty": period.on_duty * (period.end - period.start),
+    }
+
+
+def _measures(
+    course: Course, totals: Mapping[str, float], duration: float, targets: Sequence[float], **extras: float
+) -> dict[str, float]:
+    """Those of the bank, then those that only a day has, then each teller's."""
+    usual = interval_measures(course, totals, duration)
+    own = {"p_within": usual.pop(share_name(target)) for target in targets}
+    own |= {"offered": totals["offered"], "admitted": totals["admitted"], "lost": totals["blocked"]}
+    own["served"] = totals["admitted"] - totals["gave_up"]
+    own["utilisation"] = min(totals["busy_on_duty"] / totals["on_duty"], 1.0)
+    return {name: x for name, x in usual.items() if not name[-1].isdigit()} | own | extras | usual
+
+
+def _time_to_empty(course: Course, last: Leg) -> float:
+    """In the last period, which never ends."""
+    space, now, _, _ = course.begin(last.period + 1, last, course.tolerance / 10)
+    evolution, total, time = Evolution(space, now, course.tolerance / 10), 0.0, 4 * first_look(course, space)
+    while True:
+        now, integral = (x[:, 0] for x in evolution.until(time))
+        occupied = space.levels()[: len(now)] > 0
+        total, time = total + float(integral[occupied].sum()), 2 * time
+        if now[occupied].sum() <= course.tolerance / 1000:
+            return total
