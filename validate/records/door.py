@@ -14,7 +14,7 @@ from jockeyq.validate.data.content import ABANDONED
 from jockeyq.validate.findings import Check
 from jockeyq.validate.records.evidence import Evidence
 from jockeyq.validate.records.window import far
-from jockeyq.validate.statistics import holding_time_checks, poisson_p, rate_test
+from jockeyq.validate.statistics import holding_time_checks, poisson_p
 
 
 def check_capacity(evidence: Evidence) -> None:
@@ -34,7 +34,9 @@ def check_capacity(evidence: Evidence) -> None:
     if not evidence.logs_losses:
         if bank.capacity < bank.population:
             evidence.skip(
-                "Lost arrivals", "the records hold none, so arrivals count only while there is room"
+                "Lost arrivals",
+                "the records hold none, so arrivals count only while there is room",
+                essential=False,
             )
         return
     found = visits.inside.possibly(visits.arrival)
@@ -59,7 +61,10 @@ def check_reset_arrivals(evidence: Evidence) -> None:
     bank, visits = evidence.bank, evidence.visits
     if not bank.jockeys or bank.arrival_time:
         return
-    ends, arrivals = np.sort(visits.leave[visits.served]), visits.arrival[visits.admitted]
+    ends, arrivals = (
+        np.sort(visits.leave[visits.served & (visits.leave > visits.arrival)]),
+        visits.arrival[visits.admitted],
+    )
     noise = 64 * np.spacing(visits.leave.max())
     hits = int((np.searchsorted(ends, arrivals + noise) > np.searchsorted(ends, arrivals - noise)).sum())
     # The observed rate of arrivals, so that a wrong rate is not taken for this fault.
@@ -148,9 +153,15 @@ def _check_poisson(evidence: Evidence) -> None:
         count, time = int((of_arrival == p).sum()), float(exposure[period == p].sum())
         if time > 0:
             where = f" from time {starts[p]:g}" if (rates > 0).sum() > 1 else ""
-            estimate = rate_test(count, time, rates[p], unknown=1, less=doubt, more=doubt)
             evidence.rate(
-                f"arrival rate{where}", "arrival_rate", estimate, f"{count:,} customers arrived{where}"
+                f"arrival rate{where}",
+                "arrival_rate",
+                f"customers arrived{where}",
+                count,
+                time,
+                rates[p],
+                doubt,
+                window.cut_short,
             )
     due: Floats = np.interp(
         arrivals, cuts, np.concatenate([[0.0], np.cumsum(exposure * rates[period] / top)])
@@ -198,5 +209,12 @@ def check_patience(evidence: Evidence) -> None:
         count = int((quitters & window.counts(visits.leave, visits.run)).sum())
         waited = float(visits.waiting.area(window.begins, window.fair_ends).sum())
         doubt = visits.slack * len(visits.waiting.begins)
-        estimate = rate_test(count, waited, float(bank.patience_rate), less=doubt, more=doubt)
-        evidence.rate("abandonment rate", "patience_rate", estimate, f"{count:,} waiting customers gave up")
+        evidence.rate(
+            "abandonment rate",
+            "patience_rate",
+            "waiting customers gave up",
+            count,
+            waited,
+            float(bank.patience_rate),
+            doubt,
+        )

@@ -1,10 +1,12 @@
 """What the checks on customer records share: the data, and the two forms that their findings take."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from jockeyq.model.bank import Bank
 from jockeyq.model.distributions import Distribution, Exponential
@@ -14,7 +16,6 @@ from jockeyq.validate.findings import Check, Findings
 from jockeyq.validate.records.visits import Visits
 from jockeyq.validate.records.window import Window
 from jockeyq.validate.statistics import (
-    Estimate,
     binomial_p,
     holding_time_checks,
     percent,
@@ -51,6 +52,7 @@ class Evidence:
     visits: Visits
     window: Window
     findings: Findings = field(default_factory=Findings)
+    gaps: list[str] = field(default_factory=list)
 
     @cached_property
     def logs_losses(self) -> bool:
@@ -66,18 +68,37 @@ class Evidence:
     ) -> None:
         self.findings.checks.append(impossible(self.visits, name, key, culprits, account, excused))
 
-    def skip(self, what: str, why: str) -> None:
+    def skip(self, what: str, why: str, essential: bool = True) -> None:
+        """An `essential` rule that goes unchecked leaves it to the measures whether the data can pass."""
         self.findings.unchecked.append(f"{what}: {why}.")
+        if essential:
+            self.gaps.append(what)
 
-    def rate(self, name: str, key: str, estimate: Estimate, events: str, pins: bool = True) -> None:
-        """`events` is such as "2,000 services at teller 1 ended"."""
+    def rate(
+        self,
+        name: str,
+        key: str,
+        events: str,
+        count: int,
+        exposure: float,
+        rate: float,
+        doubt: float,
+        unknown: int = 0,
+    ) -> None:
+        """`events` is such as "services ended". Rounding may have changed `exposure` by `doubt`."""
+        estimate, events = rate_test(count, exposure, rate, unknown, doubt, doubt), f"{count:,} {events}"
         if np.isnan(estimate.observed):
-            message = f"{events} in no time at all; the model's rate is {number(estimate.expected, 4)}."
+            message = f"{events} in no time at all; the model's rate is {number(rate, 4)}."
         else:
-            message = f"{events} at the rate {estimate.shown}; the model says {number(estimate.expected, 4)}."
-        if abs(estimate.expected - 1) > 0.3 and estimate.low < 1 / estimate.expected < estimate.high:
+            message = f"{events} at the rate {estimate.shown}; the model says {number(rate, 4)}."
+        if rate and abs(rate - 1) > 0.3 and estimate.low < 1 / rate < estimate.high:
             message += " The rate may have been passed where a mean was wanted."
-        self.findings.checks.append(replace(estimate.check(name, key, message), pins=pins))
+
+        def reach(level: float) -> float:
+            blur = rate * doubt / exposure if exposure > 0 else math.inf
+            return float(-ndtri(level / 2) * estimate.standard_error + blur)
+
+        self.findings.checks.append(replace(estimate.check(name, key, message), pins=True, reach=reach))
 
     def share(
         self,
@@ -87,7 +108,6 @@ class Evidence:
         chances: Floats,
         account: str,
         doubt: float = 0.0,
-        pins: bool = False,
     ) -> None:
         """Hits at these chances, whose mean may be off by `doubt`. `account` holds {share} and {trials}."""
         if not len(chances):
@@ -97,7 +117,7 @@ class Evidence:
         estimate = proportion_test(hits, trials, chance)._replace(p_value=p_value)
         told = account.format(share=percent(hits / trials), trials=f"{trials:,}")
         check = estimate.check(name, key, f"{told}; the model says {percent(chance)}.")
-        self.findings.checks.append(replace(check, pins=pins))
+        self.findings.checks.append(check)
 
     def durations(
         self,
@@ -114,7 +134,14 @@ class Evidence:
         if count and memoryless:
             total = float(durations.sum() + (0 if ages is None else ages.sum()))
             doubt = error * (count + (0 if ages is None else len(ages)))
-            estimate = rate_test(count, total, float(1 / time.expected), less=doubt, more=doubt)
-            self.rate(f"{activity} rate{where}", key, estimate, f"{count:,} {activity}s{where} ended")
+            self.rate(
+                f"{activity} rate{where}",
+                key,
+                f"{activity}s{where} ended",
+                count,
+                total,
+                float(1 / time.expected),
+                doubt,
+            )
         checks = holding_time_checks(f"{activity} times{where}", key, time, durations, error, ages)
         self.findings.checks.extend(replace(x, pins=not memoryless and not i) for i, x in enumerate(checks))

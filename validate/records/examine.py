@@ -54,13 +54,18 @@ def examine_records(bank: Bank, data: Data, options: Options) -> Findings:
             step(evidence)
             bar.advance()
     scale = _RULES_WEIGHT / (sum(check.weight for check in findings.checks) or 1.0)
-    rules = [replace(check, weight=check.weight * scale) for check in findings.checks]
+    rules = [
+        replace(check, weight=check.weight * scale, pins=check.pins and not evidence.gaps)
+        for check in findings.checks
+    ]
     findings.checks = list(rules)
     _describe_window(evidence)
     if runs := measured_runs(evidence, options):
         findings.extend(check_measures(bank, runs, options))
     else:
         evidence.skip("The measures", "the runs are too short, or share no stretch of time after time 0")
+    if evidence.gaps and len(findings.checks) == len(rules):
+        findings.doubts.append("neither every rule nor the measures could be checked; a log shows more")
     rejected = rejections(findings.checks, options.alpha)
     findings.suspects = _suspects([check for check, out in zip(rules, rejected, strict=False) if out])
     if runs and any(rejected) and not findings.suspects:
@@ -140,7 +145,7 @@ def _describe_window(evidence: Evidence) -> None:
     if known == len(visits.run):
         return
     if not known:
-        evidence.findings.doubts.append("The runs are too short to tell who was in the bank at any time.")
+        evidence.findings.doubts.append("the runs are too short to tell who was in the bank at any time")
         return
     begins, ends = (number(float(np.median(x - visits.offsets)), 6) for x in (window.begins, window.ends))
     evidence.findings.notes.append(

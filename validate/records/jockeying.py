@@ -25,7 +25,9 @@ def check_jockeying(evidence: Evidence) -> None:
         evidence.skip("Jockeying", "records do not show it; a state log or an event log does")
         return
     evidence.skip(
-        "Each chance of jockeying by itself", "records show only how often a teller is left with nobody"
+        "Each chance of jockeying by itself",
+        "records show only how often a teller is left with nobody",
+        essential=False,
     )
     count = len(services.end)
     first = services.arrival > services.freed

@@ -41,7 +41,9 @@ def measured_runs(evidence: Evidence, options: Options) -> Runs | None:
             waited = visits.admitted & (visits.wait_end > visits.arrival + visits.slack)
             values["p_wait"] = count(visits.arrival, waited) / values["admitted"]
             values["p_empty"] = 1 - visits.inside.area(since, until, most=1) / length
-    for i in range(bank.tellers if visits.names_tellers and bank.tellers > 1 else 0):
+    for i in range(
+        bank.tellers if visits.names_tellers and bank.tellers > 1 and not visits.tellers_interchange else 0
+    ):
         own = visits.served & (visits.teller == i)
         values[f"throughput_{i + 1}"] = count(visits.leave, own) / length
         values[f"busy_{i + 1}"] = visits.cover(visits.start, visits.leave, own).area(since, until) / length

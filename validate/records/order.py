@@ -109,6 +109,7 @@ def _check_passing(evidence: Evidence) -> None:
     run = visits.run[services.customer[passer]]
     one_chance = (arrival > services.freed[passer - 1] + slack) & (visits.inside.possibly(freed) - 1 < 4)
     stuck = ((arrival > freed + slack) | one_chance) & (visits.inside.possibly(end) - 1 < 2)
+    stuck &= visits.in_clear_order[passer] & visits.in_clear_order[passer - 1]
     stuck &= evidence.window.holds(arrival, run) & evidence.window.holds(end, run)
     who, other = services.customer[passer[stuck]], services.customer[passer[stuck] + 1]
     evidence.forbid(

@@ -19,6 +19,11 @@ def check_routing(evidence: Evidence) -> None:
     bank, visits = evidence.bank, evidence.visits
     if bank.tellers == 1:
         return
+    if visits.tellers_interchange:
+        evidence.findings.notes.append(
+            "Equal tellers share one line, so it does not matter which idle one is taken."
+        )
+        return
     lengths_known = visits.names_queues and not bank.shared
     if bank.shared:
         visible = not (bank.rest and bank.setup)
@@ -126,15 +131,26 @@ def _judge(evidence: Evidence, who: Ints, loads: Ints, chosen: Ints, lengths_kno
             )
     doubt = resting.sum(axis=1)
     tied = obeyed & (best.sum(axis=1) > 1) & (doubt < 0.1)
-    chances = np.ones(tied.sum()) if bank.ties == "first" else 1 / best[tied].sum(axis=1)
-    evidence.share(
-        "ties",
-        "ties",
-        int((chosen == best.argmax(axis=1))[tied].sum()),
-        chances,
-        "at a tie, {share} of {trials} newcomers went to the lowest-numbered teller",
-        float(doubt[tied].mean()) if tied.any() else 0.0,
-    )
+    _check_ties(evidence, who[tied], best[tied], chosen[tied], doubt[tied])
+
+
+def _check_ties(evidence: Evidence, who: Ints, best: Flags, chosen: Ints, doubt: Floats) -> None:
+    lowest, first = best.argmax(axis=1), evidence.bank.ties == "first"
+    if first and not doubt.any():
+        wrong = np.flatnonzero(chosen != lowest)
+        evidence.forbid(
+            "ties",
+            "ties",
+            who[wrong],
+            lambda i: (
+                f"at a tie this customer went to teller {chosen[wrong[i]] + 1}, and the model says to the "
+                f"lowest-numbered, teller {lowest[wrong[i]] + 1}."
+            ),
+        )
+    elif len(who):
+        account = "at a tie, {share} of {trials} newcomers went to the lowest-numbered teller"
+        chances = np.ones(len(who)) if first else 1 / best.sum(axis=1)
+        evidence.share("ties", "ties", int((chosen == lowest).sum()), chances, account, float(doubt.mean()))
 
 
 def _perhaps_resting(evidence: Evidence, now: Floats) -> Floats:

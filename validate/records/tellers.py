@@ -8,7 +8,7 @@ from jockeyq.model.distributions import Distribution, Exponential, PhaseType
 from jockeyq.support.arrays import Flags, Floats
 from jockeyq.support.display import number
 from jockeyq.validate.records.evidence import Evidence
-from jockeyq.validate.statistics import binomial_p, percent, proportion_test, rate_test
+from jockeyq.validate.statistics import binomial_p, percent, proportion_test
 
 RESTS_TAKEN = "rests are taken"
 _MOST_APART = 12  # with more tellers than this, those with the same times are pooled
@@ -124,7 +124,7 @@ def _check_promptness(evidence: Evidence) -> None:
     bank, visits, services = evidence.bank, evidence.visits, evidence.visits.services
     ready = np.maximum(services.arrival, services.freed)
     waited = services.arrival < services.freed - visits.slack
-    judged = _steady_duty(evidence, ready) & (waited if bank.rest else True)
+    judged = _steady_duty(evidence, ready) & visits.in_clear_order & (waited if bank.rest else True)
     late = np.flatnonzero(judged & (services.start > ready + visits.slack))
     always = waited[late].sum() > max(0.9 * (waited & judged).sum(), 5)
     rule = "a teller rests only when nobody waits" if bank.rest else "no teller idles while customers wait"
@@ -213,11 +213,9 @@ def _check_remainders(evidence: Evidence, where: str, time: Distribution, gaps: 
     long = gaps > slack
     if count := int((long & ended).sum()):
         doubt = 2 * slack * int(long.sum())
-        estimate = rate_test(
-            count, float((gaps[long] - slack).sum()), float(1 / time.expected), less=doubt, more=doubt
-        )
+        key, total = evidence.bank.key_of("rest"), float((gaps[long] - slack).sum())
         evidence.rate(
-            f"rest rate{where}", evidence.bank.key_of("rest"), estimate, f"{count:,} rests{where} ended"
+            f"rest rate{where}", key, f"rests{where} ended", count, total, float(1 / time.expected), doubt
         )
 
 

@@ -121,6 +121,13 @@ class Visits:
         return not (bank.shared or self.walks or (bank.rest and fickle))
 
     @property
+    def tellers_interchange(self) -> bool:
+        """Whether tellers' numbers are mere labels, which most simulators hand out from 1 up."""
+        bank = self.bank
+        equal = all(len(set(times)) <= 1 for times in (bank.service, bank.rest, bank.setup))
+        return bank.shared and equal and bank.ties == "random" and not bank.on_duty
+
+    @property
     def walks(self) -> bool:
         return self.bank.jockeys and self.bank.walk_rate is not None
 
@@ -142,6 +149,11 @@ class Visits:
     @cached_property
     def serving(self) -> Cover:
         return self.cover(self.start, self.leave, ~np.isnan(self.start))
+
+    @cached_property
+    def in_clear_order(self) -> Flags:
+        """Of `services`: whether rounding leaves no doubt that the next one came after it."""
+        return np.abs(np.diff(self.services.start, append=np.inf)) > self.slack
 
     @cached_property
     def services(self) -> Services:

@@ -30,6 +30,11 @@ class Window:
     service_ends: Floats
     fixed_ends: bool  # whether the ends are a horizon or a closing time
 
+    @property
+    def cut_short(self) -> int:
+        """The runs whose fair end is still their own, and so just before an arrival."""
+        return 0 if self.fixed_ends else int((self.fair_ends == self.ends).sum())
+
     def holds(self, times: Floats, run: Ints) -> Flags:
         return (times >= self.begins[run]) & (times < self.ends[run])
 
@@ -60,11 +65,11 @@ def find_window(visits: Visits, options: Options) -> Window:
     begins, ends = visits.first + stay, visits.last - stay
     if visits.names_tellers:
         witness = _witnesses(visits)
-        early, late = visits.first, visits.last
-        for _ in range(1 + bank.jockeys):  # who jockeys can fall behind later arrivals, but hardly twice
-            early = _each_teller(
-                np.minimum, visits, visits.start, witness & (visits.arrival >= early[visits.run])
-            ).max(1)
+        early, late = visits.first - visits.slack, visits.last
+        # Who jockeys can fall behind later arrivals, and rounding can make a false witness, but hardly twice.
+        for _ in range(2 if bank.jockeys or bank.discipline != "fifo" else 1):
+            later = witness & (visits.arrival > early[visits.run])
+            early = _each_teller(np.minimum, visits, visits.start, later).max(axis=1)
             late = _last_witnessed(visits, witness, late, turn)
         begins, ends = np.minimum(begins, early + walk), np.maximum(ends, late - walk)
     begins, ends = np.maximum(begins, first_end) + visits.slack, np.minimum(ends, last_arrival) - visits.slack
@@ -107,14 +112,11 @@ def _witnesses(visits: Visits) -> Flags:
     if bank.discipline == "fifo":
         return visits.served
     witness = np.zeros(len(visits.run), bool)
-    pause = far(bank.rest, 1e-4) + visits.slack
-    if bank.setup:
-        witness[services.customer] = np.isfinite(services.freed) & (services.arrival > services.freed + pause)
-    else:
+    if not bank.setup:
+        pause = far(bank.rest, 1e-4)
         at_once = services.start <= services.arrival + visits.slack
-        after_pause = services.arrival > services.freed + (visits.slack if not bank.rest else pause)
-        exact = at_once & (visits.slack < 1e-4 * pause)
-        witness[services.customer] = exact | (after_pause & (at_once | np.isfinite(services.freed)))
+        long_free = services.arrival > services.freed + pause + visits.slack
+        witness[services.customer] = at_once & (long_free | (visits.slack < 1e-4 * pause))
     return witness
 
 
@@ -155,4 +157,4 @@ def _fair(ends: Floats, visits: Visits) -> Floats:
     for value in np.unique(group):
         alike = np.sort(clock[group == value])
         clock[group == value] = np.minimum(clock[group == value], alike[int(len(alike) ** 0.5 / 2)])
-    return np.asarray(clock + visits.offsets)
+    return np.where(clock < ends - visits.offsets, clock + visits.offsets, ends)
