@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jockeyq.analytic.markov.dissection import plan_elimination
 from jockeyq.analytic.markov.process import Process
 from jockeyq.support.arrays import Floats, Ints, sums_by
 from jockeyq.support.errors import AccuracyError
@@ -17,6 +18,9 @@ from jockeyq.support.kernels import interruptibly, lean_kernel
 MAX_RESIDUAL = 1e-9
 _DENSE, _FACTORED, _MOST_FACTORED = 400, 8_000, 1_500_000  # states
 _RESTART, _ROUNDS, _TOLERANCE = 40, 25, 1e-13
+_WORK_PER_MOVE = (
+    3000  # multiplications that factoring does in the time that one iterated solution spends on a move
+)
 _LEAST_WEIGHT = 1e-290
 
 
@@ -27,6 +31,7 @@ class Poisson:
         self._process, self._probabilities = process, probabilities
         self._anchor = int(probabilities.argmax())
         self._iterates = process.size > _FACTORED and process.levels is not None
+        self._asked = 0
         self._leaving = np.empty(process.size)
         _leaving_rates(process.first, process.targets, process.term_of, process.rates, self._leaving)
 
@@ -36,6 +41,9 @@ class Poisson:
         # Taking off a likely value first keeps a nearly constant reward from cancelling.
         columns = columns - columns[self._anchor]
         centred = columns - self._probabilities @ columns
+        self._asked += centred.shape[1]
+        if self._iterates and self._asked > 2 and self._process.size <= _MOST_FACTORED:
+            self._iterates = self._factoring_work > self._asked * _WORK_PER_MOVE * len(self._process.targets)
         found = self._iterated(centred) if self._iterates else None
         if found is None and (not self._iterates or self._process.size <= _MOST_FACTORED):
             self._iterates = False
@@ -57,6 +65,10 @@ class Poisson:
             if not np.abs(net).max() <= MAX_RESIDUAL * (np.abs(f).max() + np.abs(h * self._leaving).max()):
                 return None
         return found
+
+    @cached_property
+    def _factoring_work(self) -> float:
+        return float(interruptibly(plan_elimination, self._process, self._anchor).work)
 
     @cached_property
     def _factors(self) -> Callable[[Floats], Floats]:

@@ -1,0 +1,190 @@
+"""The first four cumulants of rewards that a chain collects over a stretch of time.
+
+Both methods expand, in powers of θ, the generator whose moves are tilted by exp(θ × reward). `Collected`
+uniformises it, which is exact; `Asymptote` expands its leading eigenvalue, which holds once the chain has
+forgotten its start.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.markov.poisson import Poisson
+from jockeyq.analytic.markov.process import Process
+from jockeyq.analytic.markov.uniformisation import poisson_weights, steps_for
+from jockeyq.support.arrays import Floats, Ints, sums_by
+from jockeyq.support.kernels import lean_kernel
+from jockeyq.support.progress import Progress
+
+ORDERS = 4
+_FACTORIALS = np.array([1.0, 2.0, 6.0, 24.0])
+_WORK_PER_CALL, _WEIGHTS_AT_ONCE = 5e7, 4e6
+_POWER_STEPS = 6
+
+
+class Rewards(NamedTuple):
+    of_states: Floats  # [state, reward], per unit time
+    of_terms: Floats  # [term, reward], per move
+
+
+def _top_rate(process: Process) -> float:
+    return float(sums_by(process.sources(), process.rates[process.term_of], 1).max()) or 1.0
+
+
+def collecting_work(process: Process, rewards: int, duration: float) -> float:
+    """The cost of `Collected.advance`, in units of about ten multiplications."""
+    return (_top_rate(process) * duration + 30) * (len(process.targets) + process.size) * (rewards + 8)
+
+
+class Collected:
+    """`moments[state, j, reward]` is E[X^j; state] / j!, where X is what was collected less `offset`."""
+
+    def __init__(self, probabilities: Floats, rewards: int) -> None:
+        self.moments: Floats = np.zeros((len(probabilities), ORDERS + 1, rewards))
+        self.moments[:, 0] = probabilities[:, None]
+        self._offset = np.zeros(rewards)
+
+    def advance(self, process: Process, rewards: Rewards, pace: Floats, times: Floats) -> Floats:
+        """Move on to the last of the rising `times`; return the cumulants [time, order, reward] at each.
+
+        `pace` is roughly how fast each reward grows. Taking it off keeps the moments from cancelling.
+        """
+        rate = _top_rate(process)
+        count = steps_for(rate * float(times[-1]))
+        final_weights = poisson_weights(rate * times[-1:], count)[0]
+        powers = _powers(rewards.of_terms)
+        drifts = np.ascontiguousarray((rewards.of_states - pace) / rate)
+        current, spare = np.ascontiguousarray(self.moments), np.empty(self.moments.shape)
+        self.moments, sums = np.zeros(current.shape), np.zeros((count, *current.shape[1:]))
+        stride = 2 * int(1 + _WORK_PER_CALL * count / collecting_work(process, len(pace), float(times[-1])))
+        moves = process.first, process.targets, process.term_of, process.rates / rate
+        with Progress("Finding the exact moments", count) as bar:
+            for low in range(0, count, stride):
+                part = slice(low, low + stride)
+                _steps(*moves, powers, drifts, current, spare, final_weights[part], self.moments, sums[part])
+                bar.advance(stride)
+        pieces = np.array_split(times, int(len(times) * count / _WEIGHTS_AT_ONCE) + 1)
+        found = _cumulants(
+            np.concatenate(
+                [np.tensordot(poisson_weights(rate * x, count), sums, 1) for x in pieces if len(x)]
+            )
+        )
+        found[:, 0] += self._offset + np.outer(times, pace)
+        self._offset = self._offset + times[-1] * pace
+        return found
+
+
+def _powers(of_terms: Floats) -> Floats:
+    """[term, j - 1, reward]: the coefficients of exp(θ × reward)."""
+    return np.ascontiguousarray(of_terms[:, None] ** np.arange(1, ORDERS + 1)[:, None] / _FACTORIALS[:, None])
+
+
+def _cumulants(sums: Floats) -> Floats:
+    a, b, c, d = (sums[:, j] / sums[:, 0] * _FACTORIALS[j - 1] for j in range(1, ORDERS + 1))
+    fourth = d - 4 * a * c - 3 * b * b + 12 * a * a * b - 6 * a**4
+    return np.stack([a, b - a * a, c - 3 * a * b + 2 * a**3, fourth], axis=1)
+
+
+@lean_kernel
+def _steps(
+    first: Ints,
+    targets: Ints,
+    term_of: Ints,
+    chances: Floats,
+    powers: Floats,
+    drifts: Floats,
+    current: Floats,
+    following: Floats,
+    weights: Floats,
+    weighted: Floats,
+    sums: Floats,
+) -> None:
+    """After an even number of steps the moments are in `current` again."""
+    size, _, count = current.shape
+    for step in range(len(weights)):
+        weight = weights[step]
+        for state in range(size):
+            staying = 1.0
+            for move in range(first[state], first[state + 1]):
+                staying -= chances[term_of[move]]
+            for order in range(ORDERS + 1):
+                own, new = current[state, order], following[state, order]
+                lower, drift, grows = current[state, max(order - 1, 0)], drifts[state], float(order > 0)
+                total, kept = sums[step, order], weighted[state, order]
+                for k in range(count):
+                    new[k] = staying * own[k] + grows * drift[k] * lower[k]
+                for k in range(count):
+                    total[k] += own[k]
+                if weight > 0:
+                    for k in range(count):
+                        kept[k] += weight * own[k]
+        for state in range(size):
+            m = current[state]
+            for move in range(first[state], first[state + 1]):
+                w, to, chance = powers[term_of[move]], following[targets[move]], chances[term_of[move]]
+                for k in range(count):
+                    m0, m1, m2, m3 = m[0, k], m[1, k], m[2, k], m[3, k]
+                    to[0, k] += chance * m0
+                    to[1, k] += chance * (m1 + m0 * w[0, k])
+                    to[2, k] += chance * (m2 + m1 * w[0, k] + m0 * w[1, k])
+                    to[3, k] += chance * (m3 + m2 * w[0, k] + m1 * w[1, k] + m0 * w[2, k])
+                    to[4, k] += chance * (m[4, k] + m3 * w[0, k] + m2 * w[1, k] + m1 * w[2, k] + m0 * w[3, k])
+        current, following = following, current
+
+
+class Asymptote:
+    """Over a long time t, the cumulants [order, reward] are `slopes * t + constants(start)`."""
+
+    def __init__(self, process: Process, probabilities: Floats, poisson: Poisson, rewards: Rewards) -> None:
+        self._process, self._rewards = process, rewards
+        self._powers = _powers(rewards.of_terms) * process.rates[:, None, None]
+        vectors, values = [np.ones(rewards.of_states.shape)], list[Floats]()
+        for order in range(1, ORDERS + 1):
+            right = sum(self._tilted(j, vectors[order - j]) for j in range(1, order + 1)) - sum(
+                (values[j - 1] * vectors[order - j] for j in range(1, order)), np.zeros(1)
+            )
+            values.append(probabilities @ right)
+            if order < ORDERS:
+                vectors.append(poisson.solve(right))
+        self.slopes = np.array(values) * _FACTORIALS[:, None]
+        self._first, self._second = vectors[1:3]
+        # What the end of the stretch takes from the variance: rewards near it have had no time to echo.
+        self._closing = probabilities @ self._tilted(1, poisson.solve(self._first))
+
+    def constants(self, start: Floats) -> Floats:
+        """Those of the third and fourth cumulants, which only shape the tails, are left at 0."""
+        constants = np.zeros(self.slopes.shape)
+        constants[0] = start @ self._first
+        constants[1] = 2 * (start @ self._second - self._closing) - constants[0] ** 2
+        return constants
+
+    def _tilted(self, order: int, vectors: Floats) -> Floats:
+        """The generator's coefficient of θ^order, times `vectors[state, reward]`."""
+        process, vectors = self._process, np.ascontiguousarray(vectors)
+        found = np.ascontiguousarray(self._rewards.of_states * vectors * (order == 1))
+        factors = np.ascontiguousarray(self._powers[:, order - 1])
+        _add_moves(process.first, process.targets, process.term_of, factors, vectors, found)
+        return found
+
+
+@lean_kernel
+def _add_moves(
+    first: Ints, targets: Ints, term_of: Ints, factors: Floats, vectors: Floats, found: Floats
+) -> None:
+    for state in range(len(found)):
+        for move in range(first[state], first[state + 1]):
+            for k in range(found.shape[1]):
+                found[state, k] += factors[term_of[move], k] * vectors[targets[move], k]
+
+
+def relaxation_time(poisson: Poisson, weights: Floats, probes: Floats) -> float:
+    """About how long the chain remembers `probes[state, k]`, where states have these weights.
+
+    Each solution of the Poisson equation multiplies the slowest part of a function by its lifetime.
+    """
+    slowest, vectors = 0.0, poisson.solve(probes)
+    for _ in range(_POWER_STEPS):
+        sizes = np.sqrt(weights @ vectors**2)
+        vectors = poisson.solve(vectors / np.where(sizes > 0, sizes, 1))
+        slowest = max(slowest, float(np.sqrt(weights @ vectors**2).max()))
+    return slowest

@@ -1,0 +1,111 @@
+"""Judge data, or our own simulator, against a model."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from jockeyq.analytic.solution import solve
+from jockeyq.model.bank import Bank, require_bank
+from jockeyq.model.states import StateChances, read_start
+from jockeyq.sim.simulation import Simulation
+from jockeyq.support import values
+from jockeyq.support.errors import JockeyqError
+from jockeyq.support.results import FrozenMap
+from jockeyq.validate.measures.tables import examine_table, table_options
+from jockeyq.validate.options import Options, read_options
+from jockeyq.validate.trial import Trial, judge_simulation, try_own_simulator
+from jockeyq.validate.verdict import Validation, weigh
+
+if TYPE_CHECKING:
+    from jockeyq.analytic.custom import Chain
+
+_QUICK_STATES = 100_000  # up to which the steady state is shown beside our own simulator's runs
+
+
+def check(
+    bank: "Bank | Chain",
+    data: object = None,
+    *,
+    horizon: float | None = None,
+    warmup: float | None = None,
+    alpha: float | str = 0.01,
+    tolerance: float | str = 0.05,
+    start: object = None,
+    map: object = None,
+    seed: int | None = None,
+    method: str | None = None,
+    step: float | None = None,
+    at: object = None,
+    max_states: int | None = None,
+) -> Validation:
+    """Whether `data` could have come from `bank`: "pass", "fail" or "inconclusive".
+
+    `data` is a `Simulation`, or a path, data frame or dict of columns that holds a replication table, a
+    state log, an event log or customer records. A table needs the `horizon` of its runs, and any `warmup`
+    and `start`. `map` gives our names for the data's own. Correct data fails with a chance of at most
+    `alpha`, and passes only if it pins the chief measures, or a log's rules, to within `tolerance`.
+
+    With no data, our own simulator is run for long enough to pass, with this `seed`, `method` and `step`;
+    `at` adds the shares of customers who wait at most those times.
+    """
+    options = read_options(
+        horizon=horizon, warmup=warmup, alpha=alpha, tolerance=tolerance, start=start, max_states=max_states
+    )
+    for name, value in {"seed": seed, "method": method, "step": step, "at": at}.items():
+        if data is not None and value is not None:
+            raise values.refuse(
+                name,
+                value,
+                "this is for our own simulator, which runs only if there is no data. Leave it out.",
+            )
+    if not isinstance(bank, Bank):
+        return _check_chain(bank, data, options, map)
+    if not isinstance(start, StateChances):
+        read_start(bank, start)
+    if data is None:
+        return _with_steady_state(
+            try_own_simulator(bank, options, Trial(seed, method or "event", step, at)), bank
+        )
+    if isinstance(data, Simulation):
+        return judge_simulation(bank, data, options)
+    return _check_data(bank, data, options, map)
+
+
+def _check_data(bank: Bank, source: object, options: Options, mapping: object) -> Validation:
+    from jockeyq.validate.data.content import RECORDS, TABLE
+    from jockeyq.validate.data.reading import read_data
+
+    data = read_data(source, bank, mapping)
+    size = f"{len(data):,} row{'s' * (len(data) != 1)}"
+    if data.kind == TABLE:
+        options = table_options(bank, data, options)
+        findings = examine_table(bank, data, options)
+        size += f", horizon {options.horizon:g}, warm-up {options.warmup:g}"
+    elif data.kind == RECORDS:
+        from jockeyq.validate.records.examine import examine_records
+
+        findings = examine_records(bank, data, options)
+    else:
+        from jockeyq.validate.logs.examine import examine_log
+
+        findings = examine_log(bank, data, options)
+    findings.notes[:0] = data.notes
+    return weigh(findings, options, kind=data.kind, source=f"{data.name} ({data.kind}, {size})", bank=bank)
+
+
+def _check_chain(chain: "Chain", data: object, options: Options, mapping: object) -> Validation:
+    from jockeyq.analytic.custom import Chain
+    from jockeyq.validate.custom_log import examine_chain_log
+
+    if not isinstance(chain, Chain):
+        require_bank(chain)
+    if data is None:
+        raise values.refuse("data", None, "a chain of your own has no simulator here. Give its log.")
+    findings = examine_chain_log(chain, data, options, mapping)
+    return weigh(findings, options, kind="state log", source="A chain against its state log", bank=None)
+
+
+def _with_steady_state(result: Validation, bank: Bank) -> Validation:
+    with suppress(JockeyqError):
+        return replace(result, steady=FrozenMap(solve(bank, max_states=_QUICK_STATES).measures))
+    return result

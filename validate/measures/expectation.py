@@ -1,0 +1,142 @@
+"""What the chain says of the totals over a set of runs."""
+
+import math
+from collections.abc import Hashable, Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from jockeyq.analytic.chain.blueprint import Blueprint
+from jockeyq.analytic.chain.size import NO_CUTOFF, estimate_states
+from jockeyq.analytic.cohorts import interval_totals
+from jockeyq.analytic.finite_runs import Combination, FiniteRuns
+from jockeyq.model.bank import Bank
+from jockeyq.model.states import StateChances, read_start, state_columns
+from jockeyq.support.arrays import Floats, Ints, frozen
+from jockeyq.support.errors import LimitError
+from jockeyq.validate.measures.runs import Runs
+from jockeyq.validate.options import Options
+
+MAX_STATES = 2_000_000  # unless the user gives another limit
+_FEW_STATES, _MODEST_CAPACITY = 30_000, 60
+_MOST_STARTS = 6
+
+
+def kept_start(bank: Bank, start: object) -> Hashable:
+    """The start as an object that is the same whenever the start is, so that caches find it."""
+    if not isinstance(start, StateChances):
+        chances = read_start(bank, start)
+        if chances is None:
+            return "stationary"
+        start = StateChances.of(bank, chances)
+    return _one_of_its_kind(start.columns, start.rows.astype(np.int64).tobytes(), start.chances.tobytes())
+
+
+@lru_cache(maxsize=32)
+def _one_of_its_kind(columns: tuple[str, ...], rows: bytes, chances: bytes) -> StateChances:
+    return StateChances(
+        columns, np.frombuffer(rows, np.int64).reshape(-1, len(columns)), np.frombuffer(chances)
+    )
+
+
+def _mixture(bank: Bank, states: Ints) -> Hashable:
+    distinct, counts = np.unique(states, axis=0, return_counts=True)
+    return kept_start(bank, StateChances(tuple(state_columns(bank)), distinct, counts / counts.sum()))
+
+
+@lru_cache(maxsize=8)
+def finite_runs(bank: Bank, start: Hashable, lump: bool, max_states: int | None) -> FiniteRuns:
+    return FiniteRuns(bank, start, lump=lump, max_states=max_states or MAX_STATES)
+
+
+def tells_tellers_apart(bank: Bank) -> bool:
+    """Whether the chain stays small with equal tellers kept apart, as one teller's variance needs."""
+    unlimited = bank.most_inside == math.inf
+    blueprint = Blueprint(bank, capacity=_MODEST_CAPACITY if unlimited else None, lump=False)
+    return estimate_states(blueprint, NO_CUTOFF) <= _FEW_STATES
+
+
+@lru_cache(maxsize=64)
+def _cumulants(
+    model: FiniteRuns, combinations: tuple[tuple[tuple[str, float], ...], ...], begin: float, ends: bytes
+) -> Floats:
+    distinct, counts = np.unique(np.frombuffer(ends), return_counts=True)
+    found = model.cumulants([dict(items) for items in combinations], begin, distinct)
+    return frozen(np.tensordot(counts, found, 1))
+
+
+@lru_cache(maxsize=64)
+def _totals(model: FiniteRuns, begin: float, end: float) -> dict[str, float]:
+    return model.totals(begin, end)
+
+
+@lru_cache(maxsize=64)
+def _cohort(model: FiniteRuns, begin: float, end: float, within: float | None) -> dict[str, float]:
+    return interval_totals(model.course, [begin, end], [] if within is None else [within])[0]
+
+
+class Expectation:
+    """Raises a `JockeyqError`, now or on use, where the bank has no exact solution or is too large."""
+
+    def __init__(self, bank: Bank, runs: Runs, options: Options) -> None:
+        self.bank, self._runs = bank, runs
+        lump = not (any(name[-1].isdigit() for name in runs.values) and tells_tellers_apart(bank))
+        self._groups: list[tuple[FiniteRuns, Floats]]
+        if runs.starts is None:
+            self.begin, self.start = float(runs.begins[0]), kept_start(bank, options.start)
+            self._groups = [
+                (finite_runs(bank, self.start, lump, options.max_states), runs.ends.astype(float))
+            ]
+        else:
+            if bank.changes_with_time and runs.begins.any():
+                raise LimitError("A run begins in the middle of a working day.")
+            self.begin, self.start = 0.0, _mixture(bank, runs.starts)
+            distinct, kinds = np.unique(runs.starts, axis=0, return_inverse=True)
+            # Many starts are taken as drawn at random from among themselves, which overstates the variance.
+            apart = len(distinct) <= _MOST_STARTS and not (lump and Blueprint(bank, capacity=1).lumped)
+            picks = (
+                [kinds.ravel() == kind for kind in range(len(distinct))]
+                if apart
+                else [np.full(len(runs), True)]
+            )
+            self._groups = [
+                (
+                    finite_runs(bank, _mixture(bank, runs.starts[pick]), lump, options.max_states),
+                    runs.lengths[pick],
+                )
+                for pick in picks
+            ]
+        self.model, ends = max(self._groups, key=lambda group: float(group[1].max()))
+        self.end = float(ends.max())
+
+    @property
+    def totals(self) -> dict[str, float]:
+        """Of each tally, in the longest run."""
+        return _totals(self.model, self.begin, self.end)
+
+    def cohort(self, within: float | None = None) -> dict[str, float]:
+        """The same, with sums over the customers who are admitted in it, each followed to the end."""
+        return _cohort(self.model, self.begin, self.end, within)
+
+    def cumulants(self, combinations: Sequence[Combination]) -> Floats:
+        """[combination, order], of the sum over all runs."""
+        wanted = tuple(tuple(combination.items()) for combination in combinations)
+        parts = [_cumulants(model, wanted, self.begin, ends.tobytes()) for model, ends in self._groups]
+        return np.asarray(np.sum(parts, axis=0)).T
+
+    @cached_property
+    def relaxation(self) -> float:
+        """Infinite unless the longest run lasts many of them."""
+        return self.model.relaxation if self.model.settles_in(self.end - self.begin) else math.inf
+
+    @cached_property
+    def edge_allowance(self) -> float:
+        """The bias that an end chosen by the data, or an unseen phase at the start, may give to a total.
+
+        It is in standard deviations of that total, and grows with the number of runs.
+        """
+        runs, rules = self._runs, self.model.course.blueprint(0).rules
+        unseen = runs.starts is not None and runs.begins.any() and (rules.phase_mask or rules.line_shift)
+        if runs.fixed_ends and not unseen:
+            return 0.0
+        return math.sqrt(len(runs) * min(1.0, self.relaxation / float(runs.lengths.mean())))

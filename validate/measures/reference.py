@@ -1,0 +1,160 @@
+"""Runs of our own simulator that show how a run's ratios scatter, under each usual way of ending it.
+
+The chain gives the moments of sums. A run's own `W` is a ratio, over customers that each simulator picks
+in its own way, and how it departs from the sums is measured here.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from jockeyq.analytic.finite_runs import event_rate
+from jockeyq.analytic.solution import solve
+from jockeyq.model.bank import Bank
+from jockeyq.model.states import is_stationary
+from jockeyq.sim.bookkeeping import LEFT, LOST
+from jockeyq.sim.estimates import quotients
+from jockeyq.sim.experiment import Experiment, plan_experiment
+from jockeyq.sim.running import run_here
+from jockeyq.sim.simulation import summarise
+from jockeyq.support.arrays import Flags, Floats, sums_by
+from jockeyq.support.errors import LimitError
+from jockeyq.support.progress import Progress
+from jockeyq.validate.measures.runs import share_limit
+
+FOLLOWED = "following each customer to the end"
+_BY_DEPARTURES = "dividing the area by the departures"
+OF_CUSTOMERS = ("W", "Wq", "p_wait", "p_abandon")
+
+_SEED = 2**100 + 17  # far from any that a user would pick
+_LEAST_EVENTS, _MOST_EVENTS, _LIMIT = 1e6, 1.6e7, 6e7  # arrivals and completions, over all runs
+_LEAST_RUNS, _ENOUGH_RUNS, _MOST_RUNS = 16, 2000, 256_000
+_LONG_RUN, _RELAXATIONS = 12_000, 40  # a longer run that has settled is stood in for by a shorter one
+_FEW_CUSTOMERS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    columns: dict[str, Floats]  # as in a `Simulation`
+    endings: dict[str, dict[str, Floats]]  # a way of ending a run → a measure → its value in each run
+    length: float
+    shortening: float  # the data's runs are so many times as long
+
+    def ways(self, name: str) -> dict[str, Floats]:
+        found = {way: columns[name] for way, columns in self.endings.items() if name in columns}
+        return found or {"": self.columns[name]}
+
+
+def is_isolated(way: str) -> bool:
+    """Whether no simulator would give values between this way's and the others'."""
+    return way.startswith(_BY_DEPARTURES)
+
+
+def reference_for(
+    bank: Bank,
+    start: object,
+    begin: float,
+    end: float,
+    runs: int,
+    relaxation: float,
+    names: tuple[str, ...] = (),
+) -> Reference:
+    """Enough runs to judge `runs` others. `names` are the measures to be had under every ending."""
+    rate, length = max(event_rate(bank), 1 / end), end - begin
+    enough = max(_LONG_RUN / rate, _RELAXATIONS * relaxation)
+    begin, short = min(begin, enough), min(length, enough)
+    events = (begin + short) * rate + 5
+    if events * _LEAST_RUNS > _LIMIT:
+        raise LimitError("Runs this long that never settle are too costly to simulate for comparison.")
+    wanted = 4 * runs * length / short if names else 0
+    count = min(max(wanted, min(_LEAST_EVENTS / events, _ENOUGH_RUNS)), _MOST_EVENTS / events, _MOST_RUNS)
+    # Rounded, so that data of much the same size shares one reference.
+    count = max(2 ** round(math.log2(max(count, 1))), _LEAST_RUNS)
+    columns, endings = _simulated(bank, start, begin, begin + short, count, names)
+    return Reference(columns, endings, short, length / short)
+
+
+def spelt_out(bank: Bank, start: object) -> object:
+    return solve(bank).as_start() if is_stationary(start) else start
+
+
+@lru_cache(maxsize=16)
+def _simulated(
+    bank: Bank, start: object, begin: float, end: float, count: int, names: tuple[str, ...]
+) -> tuple[dict[str, Floats], dict[str, dict[str, Floats]]]:
+    start = spelt_out(bank, start)
+
+    def plan(closes: float | None) -> Experiment:
+        own = (
+            bank if closes is None or (bank.closes and bank.closes <= closes) else bank.replace(closes=closes)
+        )
+        return plan_experiment(own, horizon=end, warmup=begin, replications=count, seed=_SEED, start=start)
+
+    rate = max(event_rate(bank), 1 / end)
+    # Out of order, a customer of an overloaded bank might otherwise never be served.
+    experiment = plan(None if bank.discipline == "fifo" else end + max(10 * end, 1000 / rate))
+    columns, endings = _run(experiment, names)
+    if names and (bank.discipline != "fifo" or (bank.jockeys and (end - begin) * rate < _FEW_CUSTOMERS)):
+        endings["closing the door and serving those inside"] = _run(plan(end), names)[1][FOLLOWED]
+    departures = columns["throughput"] + columns["admitted"] * np.nan_to_num(columns.get("p_abandon", 0)) / (
+        end - begin
+    )
+    for way, flow in (
+        ("dividing the area by the admissions", columns["admitted"] / (end - begin)),
+        (_BY_DEPARTURES, departures),
+    ):
+        areas = (("W", "L"), ("Wq", "Lq"))
+        endings[way] = {name: quotients(columns[area], flow) for name, area in areas if name in names}
+    return columns | endings.get(FOLLOWED, {}), endings
+
+
+def _run(
+    experiment: Experiment, names: tuple[str, ...]
+) -> tuple[dict[str, Floats], dict[str, dict[str, Floats]]]:
+    count, begin, end = experiment.replications, experiment.warmup, experiment.horizon
+    sums: dict[str, Floats] = {}
+
+    def take(rows: Floats) -> None:
+        rows = rows[rows[:, 5] != LOST]
+        if not len(rows):
+            return
+        run = rows[:, 0].astype(np.int64) - 1
+        low, high = int(run.min()), int(run.max()) + 1
+        for way, counted, until in _endings(rows, begin, end):
+            own = sums.setdefault(way, np.zeros((len(names) + 1, count)))
+            kept, places = rows[counted], run[counted] - low
+            own[-1, low:high] += np.bincount(places, minlength=high - low)
+            for row, name in zip(own, names, strict=False):
+                row[low:high] += sums_by(places, _scores(name, kept, until), high - low)
+
+    with Progress("Simulating runs for comparison", count * experiment.events_per_run) as bar:
+        tallied = run_here(experiment, range(count), customers=take if names else None, report=bar.advance)
+    sums.setdefault(FOLLOWED, np.zeros((len(names) + 1, count)))
+    endings = {way: dict(zip(names, quotients(own[:-1], own[-1]), strict=True)) for way, own in sums.items()}
+    return dict(summarise(experiment, tallied).runs), endings
+
+
+def _endings(rows: Floats, begin: float, end: float) -> Iterator[tuple[str, Flags, float]]:
+    """Each way's customers, and the time at which their clocks are stopped."""
+    came, started, left = rows[:, 1:4].T
+    admitted = (came >= begin) & (came <= end)
+    yield FOLLOWED, admitted, math.inf
+    yield "counting only those who had left by the horizon", admitted & (left <= end), math.inf
+    yield "counting only those whose wait was over by the horizon", admitted & (started <= end), math.inf
+    yield "stopping the clocks of those inside at the horizon", admitted, end
+    if (came < begin).any() or begin > 0:
+        yield "counting all who left during the run", (left > begin) & (left <= end), math.inf
+        yield "counting all whose wait ended during the run", (started > begin) & (started <= end), math.inf
+
+
+def _scores(name: str, rows: Floats, until: float) -> Floats:
+    came, gave_up = np.maximum(rows[:, 1], 0), rows[:, 5] == LEFT
+    if name == "p_abandon":
+        return np.asarray(gave_up & (rows[:, 3] <= until), float)
+    spent = np.minimum(rows[:, 3 if name == "W" else 2], until) - came
+    if (limit := share_limit(name)) is not None:
+        return np.asarray((spent <= limit) & ~gave_up & (rows[:, 2] <= until), float)
+    return np.asarray(spent > 0 if name == "p_wait" else spent, float)

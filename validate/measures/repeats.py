@@ -1,0 +1,55 @@
+"""Replications that repeat each other, as they do when seeds are shared."""
+
+import math
+
+import numpy as np
+from scipy.special import gammainc
+
+from jockeyq.model.bank import Bank
+from jockeyq.support.arrays import Floats
+from jockeyq.validate.findings import Check
+from jockeyq.validate.measures.runs import Runs, is_flow, rounding_steps
+
+_CROWDING = 3  # how much denser than even its commonest values may lie
+
+
+def repeat_check(bank: Bank, runs: Runs) -> Check | None:
+    """Runs that agree in every column, against a bound on the chance that two independent ones do."""
+    times = [time for activity in ("arrival", "service") for time in bank.times(activity)]
+    if runs.step or len(runs) < 2 or (bank.arrival_time and any(not time.as_phases() for time in times[:1])):
+        return None  # the runs of such a bank may well be few in kind
+    length, smooth = float(runs.lengths[0]), ("L", "Lq") if bank.simulated_only else ("L", "Lq", "W", "Wq")
+    names = [name for name in runs.values if name in smooth or name.startswith("busy") or is_flow(name)]
+    telling = [name for name in names if not (bank.simulated_only and name.startswith("busy"))]
+    if not telling:
+        return None
+    table = np.nan_to_num(np.stack(list(runs.values.values()), axis=1), nan=-1.0)
+    best = (1.0, len(runs), len(runs))
+    for name in telling:
+        values = runs.values[name]
+        # A whole number is what a run gives when nothing happens in it.
+        usable = np.isfinite(values) & ((values != values.round()) | (is_flow(name) & (values > 0)))
+        count, distinct = int(usable.sum()), len(np.unique(table[usable], axis=0))
+        if distinct < count:
+            pairs = count * (count - 1) / 2 * _coincidence(name, values[usable], length, runs)
+            best = min(best, (float(gammainc(count - distinct, pairs)), count, distinct))
+    p_value, count, distinct = best
+    message = f"no more of the {len(runs):,} runs agree in every column than chance explains."
+    if p_value < 0.01:
+        message = f"only {distinct:,} of {count:,} runs are distinct. Give each run a seed of its own."
+    return Check("runs differ", "seeds", min(1.0, p_value * len(telling)), message)
+
+
+def _coincidence(name: str, values: Floats, length: float, runs: Runs) -> float:
+    """A bound on the chance that two independent runs show the same value."""
+    step = max(runs.rounding.get(name, 0.0), 1e-12 * float(np.abs(values).max()))
+    # A count, or a clock that ticks, leaves gaps between the totals that are possible.
+    step = max(
+        step, 1 / length if is_flow(name) else rounding_steps({name: values * length}, 1.0)[name] / length
+    )
+    distinct = np.unique(values)
+    if len(distinct) < 3:
+        width = float(np.abs(values).min()) / math.sqrt(max(length * float(np.abs(values).max()), 1e6))
+    else:
+        width = float(np.ptp(np.quantile(values, [0.25, 0.75])) or np.diff(distinct).min())
+    return min(1.0, _CROWDING * step / width) if width else 1.0
