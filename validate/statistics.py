@@ -5,7 +5,7 @@ read) is given the benefit of the doubt: a p-value is the largest over all that 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -141,7 +141,7 @@ class Ruler:
     def chances(self) -> Floats:
         """The least and the greatest chance that a measured duration is below each edge."""
         bounds = self._cdf(np.concatenate([self.edges - self.resolution, self.edges + self.resolution]))
-        return np.clip(bounds.reshape(2, -1) + np.array([[-_CDF_ERROR], [_CDF_ERROR]]), 0, 1)
+        return np.asarray(np.clip(bounds.reshape(2, -1) + np.array([[-_CDF_ERROR], [_CDF_ERROR]]), 0, 1))
 
     @cached_property
     def marks(self) -> Ints:
@@ -212,7 +212,7 @@ def association_p(table: Ints, doubt: float = 0.0) -> float:
 
 
 def independence_check(
-    what: str, key: str, ruler: Ruler, tables: dict[str, Ints], unfinished: int, weight: float = 1.0
+    what: str, key: str, ruler: Ruler, tables: Mapping[str, Ints], unfinished: int, weight: float = 1.0
 ) -> Check:
     """Whether short durations are as common in each circumstance, such as "after a short one", as outside it.
 

@@ -129,7 +129,7 @@ class Output:
         return frame if decimals is None else frame.with_columns(pl.col(times).round(decimals))
 
     def state_log(self, *, decimals=None, split=False, skip=0, lost=True, statuses=True):
-        """`split` gives each step of an event a row; `skip` drops so many events from the start of each run."""
+        """`split` gives each step of an event a row; `skip` drops each run's first so many events."""
         c, parts = self.tellers, []
         for log, _ in self.runs:
             log = log[np.flatnonzero(log[:, FINAL])[skip] :]

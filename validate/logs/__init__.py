@@ -1,0 +1,1 @@
+"""State logs and event logs, judged row by row and rule by rule."""

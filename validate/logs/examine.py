@@ -1,0 +1,146 @@
+"""Judging a state log or an event log."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jockeyq.model.bank import Bank
+from jockeyq.support.arrays import Ints
+from jockeyq.validate.data.content import EVENT_LOG, Data
+from jockeyq.validate.findings import Check, Findings, Suspect, rejections
+from jockeyq.validate.logs import coverage, opening
+from jockeyq.validate.logs.customers import customer_checks
+from jockeyq.validate.logs.events import read_events
+from jockeyq.validate.logs.impossible import impossible_checks
+from jockeyq.validate.logs.outcomes import REPEAT
+from jockeyq.validate.logs.path import Path, path_of_states
+from jockeyq.validate.logs.ranking import rank_suspects
+from jockeyq.validate.logs.replay import Replay
+from jockeyq.validate.logs.states import inside
+from jockeyq.validate.logs.survey import Survey
+from jockeyq.validate.logs.windows import runs_of
+from jockeyq.validate.measures.examine import check_measures
+from jockeyq.validate.measures.suspects import suspects_for
+from jockeyq.validate.options import Options
+
+# The rules that seem broken near a log's end if the customers still inside are left out.
+_SWAYED_BY_OTHERS = ("routing", "ties", "capacity", "jockey", "jockey_from")
+
+
+@dataclass
+class _Judgement:
+    survey: Survey
+    findings: Findings
+    tiers: list[list[Check]]  # a fault can set off the checks of later tiers, but not those of earlier ones
+
+    @property
+    def checks(self) -> list[Check]:
+        return [check for tier in self.tiers for check in tier]
+
+    def rejected(self, alpha: float) -> list[Check]:
+        return [check for check, out in zip(self.checks, rejections(self.checks, alpha), strict=True) if out]
+
+
+def examine_log(bank: Bank, data: Data, options: Options) -> Findings:
+    findings, by_name, by_rank = Findings(), list[Check](), list[Check]()
+    if data.kind == EVENT_LOG:
+        events, sight = read_events(bank, data, findings)
+        if not len(events.time):
+            findings.doubts.append("No row of the log could be judged.")
+            findings.suspects = [Suspect(check.key, check.message) for check in findings.checks]
+            return findings
+        replay = Replay(bank, data, events, sight)
+        survey = _survey_of_events(replay, options, findings)
+        by_name, by_rank = customer_checks(bank, replay, findings)
+    else:
+        survey = Survey(path_of_states(bank, data), options.horizon)
+    judgement = _judge(survey)
+    if judgement.rejected(options.alpha):
+        judgement = _without_tails(judgement, options) or judgement
+    findings.extend(judgement.findings)
+    tiers = judgement.tiers
+    tiers[0] += findings.checks + by_name + coverage.early_ends(survey, options.horizon)
+    tiers[3] += by_rank
+    findings.checks = judgement.checks
+    runs = runs_of(judgement.survey, findings)
+    if runs:
+        findings.extend(check_measures(bank, runs, options))
+    out = {
+        id(c) for c, x in zip(findings.checks, rejections(findings.checks, options.alpha), strict=True) if x
+    }
+    findings.suspects = rank_suspects(
+        [[check for check in tier if id(check) in out] for tier in tiers], tiers[2]
+    )
+    if out and runs and not findings.suspects:
+        findings.suspects = suspects_for(bank, runs, options)
+    return findings
+
+
+def _survey_of_events(replay: Replay, options: Options, findings: Findings) -> Survey:
+    start = opening.first_guess(replay)
+    survey = Survey(replay.path(start), options.horizon)
+    if (better := opening.better_opening(replay, start, survey.path, survey.impossible)) is not None:
+        start, survey = better, Survey(replay.path(better), options.horizon)
+    if start.any():
+        findings.notes.append(
+            "The log begins in mid-run. Who was in the bank then was worked out from its rows."
+        )
+    return survey
+
+
+def _judge(survey: Survey) -> _Judgement:
+    findings, rates, choices, path = Findings(), survey.rates, survey.choices, survey.path
+    repeats_show = path.labels is not None and rates.total(REPEAT)[0] > 0
+    shapes, independences = survey.holding.checks(path.rules.rest_when != "empty-repeat" or repeats_show)
+    tiers = [
+        impossible_checks(survey, findings),
+        survey.holding.repeats(),
+        rates.capacity_check(survey.peak),
+        rates.plain_checks() + choices.checks(),
+        rates.circumstance_checks(survey.span) + choices.sequence_checks(),
+        shapes,
+        independences,
+        choices.indirect_checks() + rates.blurred_check() + coverage.optional_rows(survey, findings),
+    ]
+    coverage.list_gaps(survey, findings)
+    return _Judgement(survey, findings, tiers)
+
+
+def _without_tails(judgement: _Judgement, options: Options) -> _Judgement | None:
+    """Runs that end empty may have stopped their arrivals, or left out the customers still inside.
+
+    If so, all is well until near their ends.
+    """
+    path = judgement.survey.path
+    impossible = [check for check in judgement.tiers[0] if not check.p_value]
+    if any(path.labels is None or check.key not in _SWAYED_BY_OTHERS for check in impossible):
+        return None
+    if inside(path.states(path.bounds[1:] - 1)).any() or path.bank.closes:
+        return None
+    ends = _before_last_arrivals(path, 2 * judgement.survey.peak if path.labels is not None else 0)
+    if (ends - path.bounds[:-1]).sum() < 0.25 * len(path.time):
+        return None
+    shorter = _judge(Survey(path.until(ends), None))
+    if shorter.rejected(options.alpha):
+        return None
+    words = "Every run ends with the bank empty, as if arrivals were stopped or those still inside left out"
+    shorter.findings.unchecked.append(f"The rows around the last arrivals. {words}.")
+    if impossible:
+        shorter.findings.doubts.append(
+            f"{words}. If that is not so, this is a fault: {impossible[0].message}"
+        )
+    return shorter
+
+
+def _before_last_arrivals(path: Path, count: int) -> Ints:
+    """For each run, the row after the event at which the last arrival but `count` came."""
+    tellers, ends = path.bank.tellers, path.bounds[1:].astype(np.int64)
+    level = sum(
+        column.astype(np.int32) for place, column in path.parts.items() if not tellers <= place < 2 * tellers
+    )
+    arrivals = np.flatnonzero(np.diff(level, prepend=0) > 0)
+    for run, (low, high) in enumerate(zip(path.bounds[:-1].tolist(), ends.tolist(), strict=True)):
+        place = int(np.searchsorted(arrivals, high)) - 1 - count
+        row = max(low, arrivals[place]) if place >= 0 else low
+        ends[run] = low + np.searchsorted(path.time[low:high], path.time[row], "right")
+    return ends

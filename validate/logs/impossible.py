@@ -1,0 +1,85 @@
+"""Impossible rows, grouped by cause and cited."""
+
+import numpy as np
+
+from jockeyq.support.arrays import Ints
+from jockeyq.validate.data.content import EVENTS
+from jockeyq.validate.findings import Check, Findings
+from jockeyq.validate.logs.causes import SKIPPED_REST, UNEXPLAINED, Cause, Steps
+from jockeyq.validate.logs.path import Path, Sight
+from jockeyq.validate.logs.states import IDLING, OVERFULL, flaws, inside, places_used, shown
+from jockeyq.validate.logs.survey import Survey
+
+_EXPLAINED = 400  # impossible rows; the later ones are only counted
+_EXPLAINED_CELLS = 30_000
+_CITED = 10
+
+
+def impossible_checks(survey: Survey, findings: Findings) -> list[Check]:
+    path, total = survey.path, len(survey.impossible)
+    checks = _opening_checks(path)
+    before, last = survey.impossible[: min(_EXPLAINED, 1 + _EXPLAINED_CELLS // path.bank.tellers)].T
+    causes = Steps(path, before, last, survey.sample).causes() if total else []
+    left = np.ones(len(last), bool)
+    # A log whose events take several rows may have been cut off between two of them.
+    if path.labels is not None or survey.tied:
+        for _, words, explains in causes:
+            if words in (IDLING, SKIPPED_REST) or words.startswith("a customer jockeys, or stays"):
+                left &= ~(explains & np.isin(last + 1, path.bounds))
+    if not left.all():
+        findings.doubts.append(
+            f"The log breaks off in the middle of an event, at row {path.file_row(last[~left][0])}. If it "
+            "was cut short on purpose, leave out the rows of that time."
+        )
+    while left.any():
+        cause = max(causes, key=lambda cause: int((cause.explains & left).sum()))
+        if not (cause.explains & left).any():
+            cause = Cause("log", UNEXPLAINED, left)
+        mine = np.flatnonzero(cause.explains & left)
+        left = left & ~cause.explains
+        rows = tuple(path.file_row(row + 1) for row in before[mine[:_CITED]])
+        message = f"{_step(path, before[mine[0]], last[mine[0]])}: {cause.words}."
+        if total > len(last):
+            message += (
+                f" {total:,} rows are impossible, {len(mine):,} of the first {len(last):,} in this way."
+            )
+        elif len(mine) > 1:
+            message += f" {len(mine):,} rows are like it."
+        checks.append(
+            Check(f"impossible rows, from row {rows[0]}", cause.key, 0.0, message, rows=rows, weight=0)
+        )
+    fine = f"the model allows each of the {survey.events:,} events that were read."
+    return checks or [Check("impossible rows", "log", 1.0, fine, weight=0)]
+
+
+def _opening_checks(path: Path) -> list[Check]:
+    rows = path.openings
+    for words, where in flaws(path.rules, path.states(rows), path.periods(rows)).items():
+        if where.any():
+            cited = tuple(map(path.file_row, rows[where][:_CITED]))
+            message = f"row {cited[0]}: the run begins at {_states(path, rows[where][:1])[0]}, where {words}."
+            key = "capacity" if words == OVERFULL else "log"
+            return [Check("starting states", key, 0.0, message, rows=cited, weight=0)]
+    return []
+
+
+def _step(path: Path, before: int, last: int) -> str:
+    first, final = path.file_row(before + 1), path.file_row(last)
+    place = f"row {first}" if first == final else f"rows {first} to {final}"
+    said = ""
+    if path.labels is not None and path.origin is not None:
+        said = ": " + ", ".join(
+            EVENTS[x] for x in path.data.columns["event"][path.origin[before + 1 : last + 1][:6]]
+        )
+    was, became = _states(path, np.array([before, last]))
+    return f"{place} (time {path.time[last]:.10g}{said}), from {was} to {became}"
+
+
+def _states(path: Path, rows: Ints) -> list[str]:
+    states, tellers = path.states(rows), path.bank.tellers
+    if path.sight == Sight.TOTAL:
+        return [f"{count} inside" for count in inside(states).tolist()]
+    places = sorted({*places_used(path.rules), *path.parts})
+    return shown(
+        states, [x for x in places if path.sight == Sight.ALL or x // tellers != 1 or x == 3 * tellers]
+    )

@@ -1,0 +1,38 @@
+"""From rejected checks to suspects: causes before their effects, and the best evidence for each."""
+
+import math
+
+import numpy as np
+
+from jockeyq.validate.findings import Check, Suspect
+from jockeyq.validate.logs.causes import UNEXPLAINED
+from jockeyq.validate.logs.customers import VANISHED
+
+_MAIN_WEIGHT = 3  # a lighter check is of a special case, and is cited only where it is much the clearer
+
+
+def rank_suspects(rejected: list[list[Check]], capacity: list[Check]) -> list[Suspect]:
+    """One for each key. `rejected` has the impossible rows first, and then each tier of tests."""
+    impossible = sorted(rejected[0], key=lambda check: (UNEXPLAINED in check.message, check.rows))
+    if impossible and VANISHED in impossible[0].message:  # every count from there on is wrong
+        return [Suspect(impossible[0].key, impossible[0].message)]
+    tested = [check for tier in rejected[1:] for check in sorted(tier, key=_weakness)]
+    if any(check.key == "seeds" for check in tested):  # copies of a run make its chance misfits look sure
+        tested = [check for check in tested if check.key == "seeds" or check.p_value < 1e-30]
+    if capacity and capacity[0].p_value < 1e-6 and any(check.key.startswith("arrival") for check in tested):
+        # A bank that is too small turns arrivals away unseen, which makes them look wrong.
+        tested = capacity + [check for check in tested if not check.key.startswith("arrival")]
+    messages: dict[str, str] = {}
+    for check in impossible:
+        messages.setdefault(check.key, check.message)
+    for key in dict.fromkeys(check.key for check in tested):
+        messages.setdefault(
+            key, min((c for c in tested if c.key == key), key=lambda c: _weakness(c)[0]).message
+        )
+    return [Suspect(*pair) for pair in messages.items()]
+
+
+def _weakness(check: Check) -> tuple[float, float]:
+    surprise = -math.log(check.p_value) if check.p_value else math.inf
+    deviation = abs(check.observed - check.expected) / (check.standard_error or math.nan)
+    return -surprise * (1 if check.weight >= _MAIN_WEIGHT else 0.75), -float(np.nan_to_num(deviation))

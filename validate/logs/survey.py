@@ -1,0 +1,192 @@
+"""One walk through a path, a piece at a time, that gathers all that the checks need."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.chain.rules import JOCKEY
+from jockeyq.model.states import SERVING
+from jockeyq.support.arrays import Flags, Floats, Ints, sums_by
+from jockeyq.support.progress import Progress
+from jockeyq.validate.logs import timing
+from jockeyq.validate.logs.choices import Choices
+from jockeyq.validate.logs.holding import FEW_TELLERS, HoldingTimes, arrival_clock
+from jockeyq.validate.logs.ledger import Evidence
+from jockeyq.validate.logs.matching import NO_EVENT, PERHAPS, Piece, match, piece_of
+from jockeyq.validate.logs.outcomes import ARRIVAL, KINDS, LOST, PATIENCE, SERVICE, Outcomes, anywhere
+from jockeyq.validate.logs.path import Path, Sight
+from jockeyq.validate.logs.rates import Rates
+from jockeyq.validate.logs.states import inside, sound, statuses
+from jockeyq.validate.statistics import resolution_of
+
+_MOST_MOVES = 1_500_000  # in a piece, which bounds the memory taken
+_MOST_ROWS = 1 << 20
+_SEQUENCE_ROWS = 250_000  # decisions are compared with the one before in so many rows
+_SAMPLE = 3000
+ADMITTED, DEPARTED, JOCKEYED, OTHER = range(4)
+
+
+class Reading(NamedTuple):
+    """A piece of a path, matched with the model's outcomes."""
+
+    low: int
+    piece: Piece
+    rows: Ints  # of the path, one in each state
+    usable: Flags
+    moves: Outcomes
+    found: Ints
+    impossible: Ints  # rows of the path: the one before, and the last, of each step that cannot happen
+    unread: int  # events that were passed over
+
+
+def read_pieces(path: Path, resolution: float) -> Iterator[Reading]:
+    time, low = path.time, 0
+    fewest = length = max(200, _MOST_MOVES // (3 * path.bank.tellers + 1))
+    steps = np.diff(time[:_SEQUENCE_ROWS])
+    # Far more rows share a time than rounding accounts for.
+    merge = (
+        path.labels is None and np.sum(steps == 0) * steps.clip(0).sum() > 100 * resolution * len(steps) ** 2
+    )
+    while True:
+        high = min(low + min(length, _MOST_ROWS), len(time))
+        end = int(path.bounds[np.searchsorted(path.bounds, high)])
+        high += int(np.searchsorted(time[high:end], time[high - 1], "right"))
+        piece, rows = piece_of(path, low, high)
+        states, periods = path.states(rows), path.periods(rows)
+        usable = sound(path.rules, states, periods)
+        moves = Outcomes(path.rules, states, periods, usable, None if path.labels is None else path.sight)
+        found, gaps = match(piece, moves, usable, bool(merge))
+        gaps = gaps[usable[piece.state[gaps[:, 0]]]]  # what follows a senseless state is not its own fault
+        excused = _excused(path, gaps + low, usable[piece.state[gaps[:, 1]]], resolution)
+        yield Reading(low, piece, rows, usable, moves, found, gaps[~excused] + low, int(np.diff(gaps).sum()))
+        if high == len(time):
+            return
+        length, low = min(8 * length, fewest * (high - low) // len(rows)), high - (high < end)
+
+
+def _excused(path: Path, gaps: Ints, ends_well: Flags, resolution: float) -> Flags:
+    """Steps that a correct log may hold: events at one time in no fixed order, and changes of period."""
+    excused = np.zeros(len(gaps), bool)
+    if not len(gaps):
+        return excused
+    before, last = gaps.T
+    if path.labels is not None:
+        labels = path.labels[before[0] : last[-1] + 1]
+        blind = path.sight in (Sight.QUEUES, Sight.TOTAL) and bool(path.bank.patience_rate)
+        # To an eye that cannot see who waits, an abandonment may look impossible.
+        events = np.cumsum((labels > 0) * (1 + blind * (labels % KINDS == 1 + PATIENCE)))
+        excused |= ends_well & (events[last - before[0]] - events[before - before[0]] > 1)
+    if path.period is not None:
+        starts, time = np.array([period.start for period in path.rules.periods]), path.time
+        later = np.minimum(np.searchsorted(starts, time[last] - resolution).clip(1), len(starts) - 1)
+        at_once = time[np.minimum(last + 1, len(time) - 1)] <= time[last] + resolution
+        excused |= (np.abs(starts[later] - time[last]) <= resolution) & (ends_well | at_once)
+    return excused
+
+
+class Survey:
+    """`horizon` is where the runs end, if that is known."""
+
+    def __init__(self, path: Path, horizon: float | None) -> None:
+        self.path, self.resolution = path, resolution_of(path.time)
+        self.firsts, self.lasts = path.time[path.bounds[:-1]], path.time[path.bounds[1:] - 1]
+        self.span = float(self.firsts.min()), float(self.lasts.max())
+        self._end = max(horizon or 0.0, self.span[1])
+        self.window = float((np.minimum(self.lasts, horizon or np.inf) - self.firsts).min())
+        self.rates = Rates(path, self.resolution)
+        self.choices = Choices(path, self.rates)
+        logs_lost = path.labels is not None and bool((path.labels == 1 + LOST).any())
+        self.holding = HoldingTimes(path, self.resolution, logs_lost)
+        self.names = ["L", "p_empty"]
+        if path.sight in (Sight.ALL, Sight.SERVICE):
+            self.names += ["Lq", *(f"busy_{i + 1}" for i in range(path.bank.tellers) if i < FEW_TELLERS)]
+        self.areas, self.flows = (
+            np.zeros((len(self.firsts), len(self.names))),
+            np.zeros((len(self.firsts), 4)),
+        )
+        self.flows_show = np.ones(4, bool)
+        self.last_rates = np.zeros(len(self.firsts))  # at which something visible happens after each run
+        self.peak = self.events = self.perhaps = self.repetitions = 0
+        self.tied = bool((np.diff(path.time[:_SEQUENCE_ROWS]) == 0).any())
+        impossible = []
+        with Progress("Checking rows", len(path.time)) as bar:
+            for reading in read_pieces(path, self.resolution):
+                impossible.append(reading.impossible)
+                self._add(reading)
+                bar.advance(len(reading.found))
+        self.impossible = np.concatenate(impossible)
+
+    def _add(self, reading: Reading) -> None:
+        piece, moves, found = reading.piece, reading.moves, reading.found
+        first = int(self.path.run_of(np.array([reading.low]))[0])
+        runs = slice(first, first + len(piece.begins))
+        spent, counts = self._add_up(reading, runs)
+        by_move = np.zeros((timing.EPOCHS, len(moves.rate)))
+        by_move[:, moves.lead] = counts
+        early = found[: max(0, _SEQUENCE_ROWS - reading.low)]
+        beyond = self._time_beyond(reading, runs)[moves.state] * moves.rate
+        evidence = Evidence(
+            moves, by_move, spent[:, moves.state] * moves.rate, beyond, moves.lead[early[early >= 0]]
+        )
+        self.rates.unknown += reading.unread
+        self.rates.add(evidence)
+        self.choices.add(evidence)
+        self.events += int(counts.sum())
+        self.peak = max(self.peak, int(inside(moves.states)[reading.usable].max(initial=0)))
+        self.perhaps += int(np.count_nonzero(found == PERHAPS))
+        self.repetitions += _repetitions(piece, found)
+        if not reading.low:
+            seen = np.flatnonzero(counts.any(axis=0))[:_SAMPLE]
+            self.sample = reading.rows[moves.state[moves.lead[seen]]], moves.step[seen]  # of possible steps
+
+    def _add_up(self, reading: Reading, runs: slice) -> tuple[Floats, Floats]:
+        moves, path = reading.moves, self.path
+        rows, ended_at = self.holding.effects(moves)
+        flow = np.select(
+            [moves.kind == ARRIVAL, moves.event == JOCKEY, moves.kind == SERVICE],
+            [ADMITTED, JOCKEYED, DEPARTED],
+            OTHER,
+        )
+        rows[:, timing.FLOW] = flow[moves.lead]
+        blurred = anywhere(flow != rows[moves.outcome, timing.FLOW], moves.outcome)
+        self.flows_show[JOCKEYED] &= not (blurred & (flow == JOCKEYED)).any()
+        self.flows_show[DEPARTED] &= not (blurred & (flow == OTHER)).any()
+        level, serving = inside(moves.states), statuses(moves.states) == SERVING
+        features = np.column_stack([level, level == 0, level - serving.sum(axis=1), serving[:, :FEW_TELLERS]])
+        effects = timing.Effects(
+            rows,
+            moves.first_move,
+            ended_at,
+            np.ascontiguousarray(features[:, : len(self.names)], float),
+            arrival_clock(path.rules)[path.periods(reading.rows)],
+        )
+        spent, counts = (np.zeros((timing.EPOCHS, len(x))) for x in (moves.states, moves.lead))
+        sums = timing.Sums(spent, counts, self.areas[runs], self.flows[runs], self.firsts[runs] + self.window)
+        gauges = self.holding.sums
+        gauges = gauges._replace(draws=gauges.draws[runs], drawn=gauges.drawn[runs])
+        epochs = np.array([self.span[0], timing.EPOCHS / (self.span[1] - self.span[0] or 1.0)])
+        clocks = np.zeros((path.bank.tellers + 1, 4))
+        timing.add_up(reading.piece, reading.found, effects, gauges, sums, epochs, clocks)
+        return spent, counts
+
+    def _time_beyond(self, reading: Reading, runs: slice) -> Floats:
+        """[state] → how long runs may have gone on in it, with nothing to log, after their last rows."""
+        piece, moves = reading.piece, reading.moves
+        visible = sums_by(
+            moves.state, moves.rate * (moves.kind != LOST) * moves.change.any(axis=1), len(moves.states)
+        )
+        final = piece.state[piece.ends - 1]
+        self.last_rates[runs] = visible[final]
+        ended = piece.ends + reading.low == self.path.bounds[1:][runs]
+        longest = np.minimum(self._end - self.lasts[runs], 5 / np.maximum(visible[final], 1e-300))
+        return sums_by(final, longest * ended, len(visible))
+
+
+def _repetitions(piece: Piece, found: Ints) -> int:
+    """How many rows, at a time of their own, repeat a state in which no event can do so."""
+    rows = np.flatnonzero(found[1:-1] == NO_EVENT) + 1
+    time, sums = piece.time, piece.sums
+    return int(
+        np.sum((time[rows - 1] < time[rows]) & (time[rows] < time[rows + 1]) & (sums[rows] == sums[rows - 1]))
+    )
