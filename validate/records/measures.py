@@ -38,9 +38,10 @@ def measured_runs(evidence: Evidence, options: Options) -> Runs | None:
         # Rounding hides the shortest waits and lulls, which must not amount to a visible share.
         fastest = float(max([*bank.rest_rate, *bank.setup_rate, sum(bank.service_rate)]))
         if visits.slack * fastest * len(visits.run) ** 0.5 < 0.1:
-            waited = visits.admitted & (visits.wait_end > visits.arrival + visits.slack)
-            values["p_wait"] = count(visits.arrival, waited) / values["admitted"]
             values["p_empty"] = 1 - visits.inside.area(since, until, most=1) / length
+            if not bank.setup and bank.rest_when != "empty-repeat":  # else everybody waits, however briefly
+                waited = visits.admitted & (visits.wait_end > visits.arrival)
+                values["p_wait"] = count(visits.arrival, waited) / values["admitted"]
     for i in range(
         bank.tellers if visits.names_tellers and bank.tellers > 1 and not visits.tellers_interchange else 0
     ):
