@@ -29,7 +29,7 @@ class Axis:
         """The values as a column of one type: whole numbers, numbers, or else text."""
         numbers = [_number(value) for value in self.values]
         if any(number is None for number in numbers):
-            return [_text(value) for value in self.values]
+            return [value_text(value) for value in self.values]
         whole = all(number is not None and abs(number) < 2**53 and number.is_integer() for number in numbers)
         return [int(number) if whole else number for number in numbers if number is not None]
 
@@ -47,9 +47,9 @@ def _number(value: object) -> float | None:
         return None
 
 
-def _text(value: object) -> str:
+def value_text(value: object) -> str:
     if isinstance(value, Iterable) and values.is_list(value):
-        return f"[{', '.join(map(_text, value))}]"
+        return f"[{', '.join(map(value_text, value))}]"
     if isinstance(value, dict):
         return as_toml(value)
     return "none" if value is None else str(as_written(value))
