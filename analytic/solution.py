@@ -6,18 +6,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from jockeyq.analytic.chain import labels
-from jockeyq.analytic.chain.bank_chain import NO_CUTOFF, BankChain
+from jockeyq.analytic.chain.bank_chain import BankChain
 from jockeyq.analytic.chain.blueprint import Blueprint
-from jockeyq.analytic.chain.size import Cutoff
+from jockeyq.analytic.chain.size import NO_CUTOFF, Cutoff
+from jockeyq.analytic.labelled import matching, sorted_order
 from jockeyq.analytic.stability import require_steady_state
 from jockeyq.analytic.steady import Steady, settle, without_underflow
 from jockeyq.analytic.unlimited import Truncation, solve_unlimited
 from jockeyq.model.bank import Bank, require_bank
 from jockeyq.model.measures import measure_table
-from jockeyq.model.states import State, StateChances, customers_in, read_state
+from jockeyq.model.states import State, StateChances, read_state
 from jockeyq.support.arrays import Floats, Ints, frozen
 from jockeyq.support.display import Block, number
 from jockeyq.support.results import FrozenMap, Result
@@ -57,7 +56,7 @@ class Solution(Result):
 
     @cached_property
     def _order(self) -> Ints:
-        return np.lexsort(self._labelled_chain.states().T[::-1])
+        return sorted_order(self._labelled_chain)
 
     def _chain(self, lump: bool) -> BankChain:
         capacity, cutoff = self.stand_in
@@ -99,18 +98,12 @@ class Solution(Result):
 
     def probability(self, state: object = None, /, **parts: int) -> float:
         """The probability of a labelled state in any phases: `(2, 1, 1, -1)`, or `n1=2, n2=1, k2=-1`."""
-        wanted, steady = read_state(self.bank, parts if state is None else state), self._thorough
-        blueprint = steady.chain.blueprint
-        if (
-            max(wanted[: self.bank.tellers]) > blueprint.rules.queue_mask
-            or customers_in(self.bank, wanted) > blueprint.capacity
-        ):
-            return 0.0
-        codes = labels.in_stored_order(blueprint, labels.encoded(blueprint, np.array([wanted])))[0]
-        level = (steady.chain.levels == customers_in(self.bank, wanted)).nonzero()[0]
-        matches = (labels.without_phases(blueprint, steady.chain.codes(level)) == codes).all(axis=1)
-        top, bottom = without_underflow(steady.probabilities[level[matches]]).sum().as_integer_ratio()
-        return float(top / (bottom * labels.arrangements(blueprint, codes)))
+        steady = self._thorough
+        states, arrangements = matching(
+            steady.chain, read_state(self.bank, parts if state is None else state)
+        )
+        top, bottom = without_underflow(steady.probabilities[states]).sum().as_integer_ratio()
+        return float(top / (bottom * arrangements))
 
     def as_start(self) -> StateChances:
         """The stationary distribution, phases included, as a `start` for a run."""

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from decimal import MAX_EMAX, MIN_EMIN, Context
 from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from flint import fmpq, fmpz
+from flint import fmpq
 
 from jockeyq.analytic.algebra.integers import as_flint, as_fraction
 from jockeyq.analytic.algebra.rational import Weights, exact_stationary, fraction_limit
@@ -30,6 +31,7 @@ from jockeyq.support.results import FrozenMap, Result
 if TYPE_CHECKING:
     import polars
 
+LARGER_FRACTIONS = "Or solve it in floats, or raise the limit with --max-states (max_states in Python)."
 _FITS_A_TABLE = 44  # characters
 
 
@@ -91,17 +93,31 @@ class ExactSolution(Result):
 
     def blocks(self) -> list[Block]:
         lumped = ", equal tellers lumped" if self.lumped else ""
-        cells, long = {}, []
-        for name, value in self.measures.items():
-            text = "undefined" if isinstance(value, float) else fraction_text(value).removesuffix("/1")
-            cells[name] = [text if len(text) <= _FITS_A_TABLE else "below", number(float(value))]
-            long += [f"{name} = {text}"] * (len(text) > _FITS_A_TABLE)
+        cells, long = fraction_table(self.measures)
         return [
             *self.bank.caveats,
             f"{self.bank.kendall}: {self.states:,} states{lumped}, solved in fractions that balance exactly.",
             measure_table(["exact", "decimal"], cells),
             *long,
         ]
+
+
+def fraction_table(values: Mapping[str, Fraction | float]) -> tuple[dict[str, list[str]], list[str]]:
+    """Each value as a fraction and a decimal, and paragraphs for fractions too long for a cell."""
+    cells, long = {}, []
+    for name, value in values.items():
+        text = "undefined" if isinstance(value, float) else fraction_text(value).removesuffix("/1")
+        cells[name] = [text if len(text) <= _FITS_A_TABLE else "below", _decimal(value)]
+        long += [f"{name} = {text}"] * (len(text) > _FITS_A_TABLE)
+    return cells, long
+
+
+def _decimal(value: Fraction | float) -> str:
+    if isinstance(value, float) or not value or 1e-300 < abs(value) < 1e300:
+        return number(float(value))
+    return (
+        f"{Context(9, Emin=MIN_EMIN, Emax=MAX_EMAX).divide(value.numerator, value.denominator).normalize():g}"
+    )
 
 
 def fraction_frame(
@@ -148,16 +164,13 @@ def require_finite(bank: Bank, product: str) -> None:
 
 
 @contextmanager
-def limit_of(product: str) -> Iterator[None]:
+def limit_of(product: str, remedy: str) -> Iterator[None]:
     """Say whose limit a chain is past, since floats go much further."""
     try:
         yield
     except LimitError as error:
         size = str(error).partition(" Or use `simulate`")[0]
-        raise LimitError(
-            f"Too large for {product}. {size} Or solve it in floats, or raise the limit with --max-states "
-            "(max_states in Python)."
-        ) from None
+        raise LimitError(f"Too large for {product}. {size} {remedy}") from None
 
 
 def _rates(chain: BankChain) -> list[Fraction]:
@@ -166,21 +179,14 @@ def _rates(chain: BankChain) -> list[Fraction]:
 
 def _solve(bank: Bank, max_states: int) -> _Solved:
     blueprint = Blueprint(bank)
-    with limit_of("fractions"):
+    with limit_of("fractions", LARGER_FRACTIONS):
         chain = BankChain(blueprint, max_states=max_states)
     start = [blueprint.parameters[p].value for _, p in blueprint.first_phases(bank.tellers, 0)]
     return _Solved(chain, exact_stationary(chain.process, _rates(chain), start, max_states))
 
 
 def _totals(chain: BankChain, weights: Weights) -> dict[str, fmpq]:
-    process, counts = chain.process, chain.state_tallies().astype(np.int64).T.tolist()
-    totals = [fmpq(weights.weighted_sum(column)) for column in counts]
-    sources = [fmpz(0)] * len(process.rates)
-    for source, term in zip(process.sources().tolist(), process.term_of.tolist(), strict=True):
-        sources[term] += weights.of_states[source]
-    flows = [as_flint(rate) * weight for rate, weight in zip(_rates(chain), sources, strict=True)]
-    totals += [
-        sum((flows[term] for term in column.nonzero()[0]), fmpq(0)) for column in chain.event_tallies.T
-    ]
-    names = chain.state_tally_names + chain.event_tally_names
-    return {name: total / weights.total for name, total in zip(names, totals, strict=True)}
+    """In FLINT's fractions, which divide far faster than Python's."""
+    totals = [weights.mean(counts) for counts in chain.state_tallies().astype(np.int64).T.tolist()]
+    totals += weights.flows(chain.process, _rates(chain), (x.nonzero()[0] for x in chain.event_tallies.T))
+    return dict(zip(chain.state_tally_names + chain.event_tally_names, map(as_flint, totals), strict=True))

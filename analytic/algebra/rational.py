@@ -27,8 +27,24 @@ class Weights(NamedTuple):
         weight = sum((self.of_states[state] for state in states), fmpz(0))
         return as_fraction(fmpq(weight, self.total * shared_by))
 
-    def weighted_sum(self, counts: Sequence[int]) -> fmpz:
-        return sum((weight * x for weight, x in zip(self.of_states, counts, strict=True) if x), fmpz(0))
+    def mean(self, values: Sequence[Fraction | int]) -> Fraction:
+        scale = math.lcm(*{value.denominator for value in values})
+        pairs = zip(self.of_states, values, strict=True)
+        total = sum(
+            (weight * (value.numerator * (scale // value.denominator)) for weight, value in pairs if value),
+            fmpz(0),
+        )
+        return as_fraction(fmpq(total, self.total * scale))
+
+    def flows(self, process: Process, rates: Sequence[Fraction], groups: Iterable[Ints]) -> list[Fraction]:
+        """How often the moves of each group of terms happen."""
+        scale, flows = math.lcm(*{rate.denominator for rate in rates}), [fmpz(0)] * len(rates)
+        for source, term in zip(process.sources().tolist(), process.term_of.tolist(), strict=True):
+            flows[term] += self.of_states[source]
+        totals = (
+            sum((flows[term] * int(rates[term] * scale) for term in group), fmpz(0)) for group in groups
+        )
+        return [as_fraction(fmpq(total, self.total * scale)) for total in totals]
 
 
 def fraction_limit(max_states: int | None) -> int:

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from jockeyq.commands.common import Approximate, AsJson, MaxStates, Model, Settings, load_bank, show
+from jockeyq.support.errors import InputError
 
 
 def run(
@@ -21,16 +22,25 @@ def run(
     max_states: MaxStates = None,
     as_json: AsJson = False,
 ) -> None:
-    """Solve the bank's steady state exactly."""
+    """Solve the steady state of the bank, or of a generator in a .mtx file."""
     import jockeyq
+    from jockeyq.analytic.exchange.matrix_market import state_table_beside
     from jockeyq.support.files import require_distinct
     from jockeyq.support.tables.writing import require_writable, write_table
 
-    bank = load_bank(model, settings, approximate)
-    require_distinct(model=model, out=out, probabilities=probabilities)
+    is_matrix = model is not None and model.lower().endswith(".mtx")
+    table = state_table_beside(str(model)) if is_matrix else None
+    require_distinct(model=model, states=table, out=out, probabilities=probabilities)
     for path in filter(None, (out, probabilities)):
         require_writable(path)
-    solution = (jockeyq.solve_exact if exact else jockeyq.solve)(bank, max_states=max_states)
+    if not is_matrix:
+        bank = load_bank(model, settings, approximate)
+        solution = (jockeyq.solve_exact if exact else jockeyq.solve)(bank, max_states=max_states)
+    elif settings:
+        raise InputError(f"{model}: a matrix has no keys to set. Leave out --set.")
+    else:
+        chain = jockeyq.Chain.load(model, max_states=max_states)
+        solution = chain.solve_exact(max_states=max_states) if exact else chain.solve()
     chances = {text: solution.probability(text) for text in state or []}
     if probabilities:
         write_table(solution.state_frame(), probabilities)

@@ -1,0 +1,188 @@
+"""Measures and state probabilities as rational functions of chosen rates and probabilities."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jockeyq.analytic.algebra.evaluation import Product, Sum
+from jockeyq.analytic.algebra.polynomials import MAX_STATES, tree_polynomials
+from jockeyq.analytic.algebra.quotients import Quotient, latex_symbol
+from jockeyq.analytic.algebra.rational import final_classes
+from jockeyq.analytic.algebra.symbols import SymbolicChain
+from jockeyq.analytic.chain.tallies import Definition
+from jockeyq.analytic.inputs import CHANCES, read_names
+from jockeyq.analytic.labelled import matching
+from jockeyq.analytic.markov.classes import restricted
+from jockeyq.model.bank import Bank, require_bank
+from jockeyq.model.measures import measure_names
+from jockeyq.model.states import State, read_state
+from jockeyq.support import values
+from jockeyq.support.arrays import Ints
+from jockeyq.support.display import Block, Table
+from jockeyq.support.errors import InputError, NoSteadyStateError, quote, suggest
+from jockeyq.support.results import FrozenMap, Result
+
+if TYPE_CHECKING:
+    import polars
+
+_ALL = "all"  # also the name of the tally that counts 1 in every state
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Formulas(Result):
+    """Rational functions in lowest terms. The probability of a state goes by a name such as `P(1,0,1,0)`."""
+
+    bank: Bank
+    states: int  # of the chain that was solved, in which equal tellers are lumped
+    symbols: Mapping[str, str]  # what each stands for
+    quotients: Mapping[str, Quotient]
+    notes: tuple[str, ...]
+
+    @cached_property
+    def measures(self) -> Mapping[str, Any]:
+        """SymPy expressions, in plain `Symbol`s with the names in `symbols`."""
+        return FrozenMap((name, quotient.expression()) for name, quotient in self.quotients.items())
+
+    def at(self, /, **point: object) -> dict[str, Fraction | float]:
+        """The exact values where each symbol has the given value. Far quicker than SymPy's `subs`."""
+        given = values.fields("at", point, list(self.symbols))
+        exact = {
+            name: (values.probability if name.startswith(CHANCES) else values.non_negative)(name, value)
+            for name, value in zip(self.symbols, given, strict=True)
+        }
+        return {name: quotient.at(exact) for name, quotient in self.quotients.items()}
+
+    def latex(self) -> str:
+        """An equation for each formula, after comments that say what the letters mean."""
+        lines = [
+            *self.bank.caveats,
+            *self.notes,
+            *(f"{latex_symbol(x)}: {y}" for x, y in self.symbols.items()),
+        ]
+        equations = [rf"\[ {_latex_name(name)} = {x.latex()} \]" for name, x in self.quotients.items()]
+        return "\n".join([*(f"% {line}" for line in lines), *equations])
+
+    def to_frame(self) -> "polars.DataFrame":
+        import polars
+
+        texts = [str(quotient) for quotient in self.quotients.values()]
+        return polars.DataFrame({"measure": list(self.quotients), "formula": texts})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "bank": self.bank.to_dict(),
+            "states": self.states,
+            "symbols": dict(self.symbols),
+            "measures": {name: str(quotient) for name, quotient in self.quotients.items()},
+            "notes": list(self.notes),
+        }
+
+    def blocks(self) -> list[Block]:
+        return [
+            *self.bank.caveats,
+            f"{self.bank.kendall}: {self.states:,} states. The formulas are in lowest terms.",
+            *self.notes,
+            Table(["symbol", "stands for"], list(self.symbols.items())),
+            *(f"{name} = {quotient}" for name, quotient in self.quotients.items()),
+        ]
+
+
+def _latex_name(name: str) -> str:
+    if name.startswith("P("):
+        return name
+    stem, _, index = (name if name not in ("Lq", "Wq") else f"{name[0]}_q").partition("_")
+    if name == "jockey_flow":
+        stem, index = r"jockey\ flow", ""
+    stem, index = (x if len(x) < 2 else rf"\mathrm{{{x}}}" for x in (stem, index))
+    return f"{stem}_{{{index}}}" if index else stem
+
+
+def formula(
+    bank: Bank, symbols: object = None, measures: object = None, *, states: object = (), effort: float = 1
+) -> Formulas:
+    """Measures, and the probabilities of `states`, as functions of the rates and probabilities `symbols`.
+
+    >>> formula(Bank(tellers=1, capacity=1, arrival_rate=1, service_rate=2), "arrival_rate").measures["L"]
+    arrival_rate/(arrival_rate + 2)
+
+    `symbols` default to every rate and probability that the model gives. `measures` may be "all", and
+    default to L unless there are `states`. `effort` multiplies the limits on the job's size.
+    """
+    require_bank(bank)
+    wanted = {f"P({','.join(map(str, state))})": state for state in _read_states(bank, states)}
+    names = _read_measures(bank, measures) if measures is not None else [] if wanted else ["L"]
+    allowance = float(values.positive("effort", effort))
+    most_states = int(MAX_STATES * min(max(allowance, 1) ** 0.5, 10))
+    symbolic = SymbolicChain(bank, symbols, "formulas", most_states, "Or raise --effort.", lump=True)
+    tallies = _Tallies(symbolic)
+    defined = {name: symbolic.chain.definitions[name] for name in names}
+    defined |= {name: tallies.add_state(name, state) for name, state in wanted.items()}
+    used = list(dict.fromkeys([_ALL, *(name for x in defined.values() for name in x[:2] if name)]))
+    sums = [tallies.as_sum(name) for name in used]
+    rates = [x.key not in CHANCES for x in symbolic.inputs]
+    totals = dict(
+        zip(used, tree_polynomials(tallies.process, tallies.products, sums, rates, allowance), strict=True)
+    )
+    quotients = {
+        name: Quotient.reduced(list(symbolic.meanings), totals[top], totals[bottom or _ALL] * divisor)
+        for name, (top, bottom, divisor) in defined.items()
+    }
+    return Formulas(bank, symbolic.chain.size, symbolic.meanings, FrozenMap(quotients), symbolic.notes)
+
+
+def _read_measures(bank: Bank, given: object) -> list[str]:
+    valid, names = measure_names(bank), read_names("measures", given)
+    for name in names:
+        if name not in (*valid, _ALL):
+            raise InputError(f"measures: {quote(name)} is not a measure of this bank. {suggest(name, valid)}")
+    return valid if _ALL in names else names
+
+
+def _read_states(bank: Bank, given: Any) -> list[State]:
+    listed = list(given) if values.is_list(given) else [given]
+    single = any(isinstance(item, numbers.Number) for item in listed)
+    return [read_state(bank, state) for state in ([listed] if single else listed)]
+
+
+class _Tallies:
+    """The tallies on the states that the chain ends up in, as sums of weights times `products`."""
+
+    def __init__(self, symbolic: SymbolicChain) -> None:
+        chain = self._chain = symbolic.chain
+        classes = final_classes(chain.process, chain.start)
+        if len(classes) > 1:
+            raise NoSteadyStateError(
+                "The bank's long run depends on its first events, so no one formula holds. "
+                "Use `solve --exact`."
+            )
+        self._members, self.process = classes[0], restricted(chain.process, classes[0])
+        self.products = list(symbolic.rates)
+        self._numbers: dict[int, int] = {}
+        self._counts: dict[str, Ints] = {_ALL: np.ones(chain.size, np.int64)}
+        self._counts.update(
+            zip(chain.state_tally_names, chain.state_tallies().astype(np.int64).T, strict=True)
+        )
+
+    def add_state(self, name: str, state: State) -> Definition:
+        match = matching(self._chain, state)
+        self._counts[name] = np.bincount(match.states, minlength=self._chain.size)
+        return Definition(name, None, match.arrangements)
+
+    def as_sum(self, name: str) -> Sum:
+        if name in self._counts:
+            counts = self._counts[name][self._members].tolist()
+            return [(state, self._constant(count)) for state, count in enumerate(counts) if count]
+        counted = self._chain.event_tallies[:, self._chain.event_tally_names.index(name)]
+        moves = zip(self.process.sources().tolist(), self.process.term_of.tolist(), strict=True)
+        return [(state, term) for state, term in moves if counted[term]]
+
+    def _constant(self, count: int) -> int:
+        if count not in self._numbers:
+            self._numbers[count] = len(self.products)
+            self.products.append(Product(Fraction(count)))
+        return self._numbers[count]

@@ -1,0 +1,63 @@
+"""A bank's chain with some of its rates and probabilities left as symbols."""
+
+import math
+from fractions import Fraction
+
+from jockeyq.analytic.algebra.evaluation import Product
+from jockeyq.analytic.algebra.fractions import limit_of, require_finite
+from jockeyq.analytic.chain.bank_chain import BankChain
+from jockeyq.analytic.chain.blueprint import Parameter
+from jockeyq.analytic.inputs import PER_TELLER, Input, Opened, describe, entries, read_inputs
+from jockeyq.model.bank import Bank
+from jockeyq.support.results import FrozenMap
+
+
+class SymbolicChain:
+    """`rates` are those of the chain's terms. Their variables go by their place in `inputs`."""
+
+    def __init__(self, bank: Bank, symbols: object, product: str, max_states: int, remedy: str, lump: bool):
+        require_finite(bank, product)
+        bank, self.inputs = read_inputs(bank, "symbols", symbols)
+        self.meanings = FrozenMap((x.name, self._meaning(bank, x)) for x in self.inputs)
+        self.notes = tuple(
+            f"The model's values of {x.key} differ, but the one symbol {x.key} replaces them. To keep them "
+            f"apart, ask for {x.key}_{1 + (x.key == 'jockey')}, {x.key}_{2 + (x.key == 'jockey')}, …"
+            for x in self.inputs
+            if x.place is None and len({entries(bank, x.key)[place] for place in self._places(bank, x)}) > 1
+        )
+        # Tellers who differ only in what a symbol replaces are equal, and can be lumped.
+        given = bank.to_dict()
+        equal = {x.key: 1 for x in self.inputs if x.place is None and x.key in PER_TELLER and x.key in given}
+        self._opened = Opened(bank.replace(**equal), self.inputs, lump=lump)
+        with limit_of(product, remedy):
+            self.chain = BankChain(self._opened.blueprint, max_states=max_states)
+        parameters = [self._as_product(parameter) for parameter in self.chain.blueprint.parameters]
+        terms = self.chain.terms
+        self.rates = [
+            Product(
+                math.prod((parameters[p].coefficient for p in factors), start=Fraction(times, over)),
+                tuple(v for p in factors for v in parameters[p].variables),
+                tuple(v for p in factors for v in parameters[p].complements),
+            )
+            for factors, times, over in zip(
+                terms.factors.tolist(), terms.times.tolist(), terms.over.tolist(), strict=True
+            )
+        ]
+
+    def _places(self, bank: Bank, whole: Input) -> list[int]:
+        """The entries of a key that have no symbol of their own."""
+        own = {x.place for x in self.inputs if x.key == whole.key}
+        return [place for place in range(len(entries(bank, whole.key))) if place not in own]
+
+    def _meaning(self, bank: Bank, one: Input) -> str:
+        others = one.place is None and len(self._places(bank, one)) < len(entries(bank, one.key))
+        return describe(bank, one).replace("every", "every other" if others else "every")
+
+    def _as_product(self, parameter: Parameter) -> Product:
+        slopes = self._opened.slopes(parameter)
+        if not slopes:
+            return Product(parameter.value)
+        variable = min(slopes, key=lambda number: self.inputs[number].place is None)
+        if parameter.role == "complement":
+            return Product(Fraction(1), complements=(variable,))
+        return Product(slopes[variable], (variable,))

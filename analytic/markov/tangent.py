@@ -1,0 +1,182 @@
+"""The derivatives of the stationary probabilities as the rates change.
+
+They solve x Q = -π Q'. Unlike the adjoint equation, this one gives each `x` an error in proportion to
+its own probability, so the derivative of a rare event's chance is as good as any other.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from jockeyq.analytic.markov.dissection import plan_elimination
+from jockeyq.analytic.markov.levels import FLOOR, LevelIteration
+from jockeyq.analytic.markov.process import Process
+from jockeyq.analytic.markov.stationary import SMALLEST
+from jockeyq.analytic.markov.tangent_sweeps import LANES, Forcing, shift_levels, sweep
+from jockeyq.support.arrays import Floats, Ints, sums_by
+from jockeyq.support.errors import AccuracyError
+from jockeyq.support.kernels import interruptibly, lean_kernel, subroutine
+from jockeyq.support.progress import Progress
+
+_TOLERANCE, _ROUNDING = 3e-11, 1e-13
+_SWEEPS_PER_LOOK, _FEW_SWEEPS, _MANY_SWEEPS, _REFINEMENTS = 4, 400, 40_000, 30
+_MOST_FACTOR_WORK, _MOST_FACTOR_ENTRIES = 3e11, 1.5e8
+
+
+class Tangent:
+    """For a chain with levels, one closed class and these `probabilities`. A rate may be 0 here.
+
+    `rewards[state, k]` are not negative. `quick` promises that level sweeps settled the probabilities,
+    which rules out a slow mode; otherwise even the least likely states' must be accurate.
+    """
+
+    def __init__(self, process: Process, probabilities: Floats, rewards: Floats, quick: bool) -> None:
+        assert process.levels is not None
+        self._process, self._rewards, self._quick = process, rewards, quick
+        self._levels = (process.levels - process.levels.min()).astype(np.int64)
+        self._probabilities = np.where(probabilities > FLOOR, probabilities, 0.0)
+        self._means, self._anchor = self._probabilities @ rewards, int(probabilities.argmax())
+
+    def derivatives(self, slopes: Floats) -> Floats:
+        """Of the rewards' means, [reward, change], if the rates change by `slopes[term, change]`.
+
+        Each is right to about 1e-10 of its own size plus the mean's.
+        """
+        count = slopes.shape[1]
+        padded = np.pad(slopes, ((0, 0), (0, -count % LANES)))
+        with Progress("Differentiating") as bar:
+            parts = [self._solve(padded[:, low : low + LANES].copy(), bar) for low in range(0, count, LANES)]
+        return np.concatenate(parts, axis=1)[:, :count]
+
+    def _solve(self, slopes: Floats, bar: Progress) -> Floats:
+        found = self._settled(self._sweeps(slopes, _FEW_SWEEPS), bar) if self._quick else None
+        if found is None and self._can_factor:
+            found = self._settled(self._refinements(slopes), bar)
+        elif found is None:
+            found = self._settled(self._sweeps(slopes, _MANY_SWEEPS), bar)
+        if found is None:
+            raise AccuracyError(
+                f"No method settles the derivatives of this chain of {self._process.size:,} states. Bring "
+                "the rates closer together or make the model smaller, or differentiate its formula."
+            )
+        return found
+
+    def _settled(self, iterates: Iterator[Floats], bar: Progress) -> Floats | None:
+        """The limit, once the pace at which the changes shrink shows that little is left to come."""
+        previous, changes = np.zeros((len(self._means), LANES)), [math.inf] * 3
+        for found in iterates:
+            sizes = self._means[:, None] + np.abs(found) + SMALLEST
+            changes.append(float((np.abs(found - previous) / sizes).max()))
+            previous, ratio = found, math.sqrt(changes[-1] / changes[-3]) if changes[-3] else 1.0
+            if len(changes) > 5 and changes[-1] <= max(_TOLERANCE * (1 - ratio), _ROUNDING):
+                return found
+            if math.isnan(changes[-1]):
+                break
+            bar.advance()
+        return None
+
+    def _inflows(self, slopes: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """Of x Q + π Q', what each state gains, and what goes from each level to the next."""
+        process = self._process
+        net, lost, across = np.zeros(x.shape), np.zeros(x.shape), np.zeros((self._levels.max() + 1, LANES))
+        moves = (process.first, process.targets, process.term_of, process.rates)
+        _add_flows(*moves, self._levels, slopes, self._probabilities, x, net, lost, across)
+        net += lost
+        return net, across
+
+    def _sweeps(self, slopes: Floats, most: int) -> Iterator[Floats]:
+        process, layout = self._process, LevelIteration(self._process).layout
+        order, sources = np.argsort(layout.place), process.sources()
+        leaving = sums_by(sources, process.rates[process.term_of] * (sources != process.targets))
+        x, weights, rewards = (
+            np.zeros((process.size, LANES)),
+            self._probabilities[order],
+            self._rewards[order],
+        )
+        net, across = self._inflows(slopes, x)
+        crossing = np.add.reduceat(weights[:, None] * layout.crossing, layout.bounds[:-2].astype(np.intp))
+        forcing = Forcing(weights, crossing, (net / leaving[:, None])[order], across)
+        flows, shifts = np.zeros((len(across), 2, LANES)), np.zeros_like(across)
+        anchor = layout.place[self._anchor]
+        for number in range(1, most + 1):
+            sweep(layout, forcing, x, flows, shifts)
+            shifts -= shifts[self._levels[self._anchor]] + x[anchor] / weights[anchor]
+            shift_levels(layout, forcing, x, flows, shifts)
+            if number % _SWEEPS_PER_LOOK == 0:
+                yield self._of_means(rewards, x)
+
+    def _of_means(self, rewards: Floats, x: Floats) -> Floats:
+        """`x` is right only up to a multiple of the probabilities, which must keep their sum."""
+        return np.asarray(rewards.T @ x - np.outer(self._means, np.ones(len(x)) @ x))
+
+    @cached_property
+    def _can_factor(self) -> bool:
+        plan = plan_elimination(self._process, self._anchor)
+        return plan.work <= _MOST_FACTOR_WORK and plan.factor_size <= _MOST_FACTOR_ENTRIES
+
+    @cached_property
+    def _factors(self) -> Callable[[Floats], Floats] | None:
+        """The solver of -x Q = b without the anchor, if it is good enough for refinement to be trusted."""
+        from scipy.sparse.linalg import splu
+
+        generator, others = self._process.generator(), np.arange(self._process.size) != self._anchor
+        matrix = (-generator[others][:, others]).T.tocsc()
+        try:
+            solve = interruptibly(
+                lambda: splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+            ).solve
+        except RuntimeError:
+            return None
+        # Rounding can drown a rare way out of a group of states. The probabilities would then be off too.
+        known = self._probabilities[others]
+        found = solve(generator[[self._anchor]].toarray()[0, others]) * self._probabilities[self._anchor]
+        return (
+            solve
+            if (np.abs(found - known) <= known / 4 + (1e-12 if self._quick else SMALLEST)).all()
+            else None
+        )
+
+    def _refinements(self, slopes: Floats) -> Iterator[Floats]:
+        x, others = np.zeros((self._process.size, LANES)), np.arange(self._process.size) != self._anchor
+        for _ in range(_REFINEMENTS):
+            if others.any():
+                if not self._factors:
+                    return
+                x[others] += interruptibly(self._factors, self._inflows(slopes, x)[0][others])
+            yield self._of_means(self._rewards, x)
+
+
+@lean_kernel
+def _add_flows(
+    first: Ints,
+    targets: Ints,
+    term_of: Ints,
+    rates: Floats,
+    levels: Ints,
+    slopes: Floats,
+    probabilities: Floats,
+    x: Floats,
+    net: Floats,
+    lost: Floats,
+    across: Floats,
+) -> None:
+    """`lost` keeps the rounding errors, so that flows within a group of states cancel exactly."""
+    for state in range(len(probabilities)):
+        for move in range(np.uint64(first[state]), np.uint64(first[state + 1])):
+            target, term = np.uint32(targets[move]), np.uint32(term_of[move])
+            step, lower = levels[target] - levels[state], min(levels[target], levels[state])
+            for lane in range(LANES if target != state else 0):
+                flow = x[state, lane] * rates[term] + probabilities[state] * slopes[term, lane]
+                _add_exactly(net[target], lost[target], lane, flow)
+                _add_exactly(net[state], lost[state], lane, -flow)
+                across[lower, lane] += step * flow
+
+
+@subroutine
+def _add_exactly(sums: Floats, errors: Floats, lane: int, value: float) -> None:
+    before = sums[lane]
+    sums[lane] = total = before + value
+    added = total - before
+    errors[lane] += (before - (total - added)) + (value - added)

@@ -1,0 +1,97 @@
+"""The level sweeps of `levels`, differentiated, for several changes of the rates side by side.
+
+Here `x[place, lane]` is the derivative of a stationary probability. Adding a multiple of the
+probabilities to one level of it is what rescaling that level becomes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jockeyq.analytic.markov.levels import Layout
+from jockeyq.support.arrays import Floats
+from jockeyq.support.kernels import lean_kernel, subroutine
+
+LANES = 8
+UP, DOWN = 0, 1
+_NO_FLOW, _FLUSHED = 1e-272, 1e-295  # arithmetic on subnormal numbers is slow
+
+
+class Forcing(NamedTuple):
+    probabilities: Floats  # [place]
+    flows: Floats  # [level, UP or DOWN] → the stationary flow
+    pushes: Floats  # [place, lane] → the net inflow due to the changed rates, over the rate of leaving
+    across: Floats  # [level, lane] → the net flow from there to the next level, likewise
+
+
+@lean_kernel
+def sweep(layout: Layout, forcing: Forcing, x: Floats, flows: Floats, shifts: Floats) -> None:
+    """Go up through the levels and down again. `flows[level, UP or DOWN, lane]` are those of `x`.
+
+    Afterwards `shifts[level]` times the probabilities is what is missing for all levels to agree.
+    """
+    top = len(flows) - 1
+    for visit in range(2 * top + 2):
+        level = min(visit, 2 * top + 1 - visit)
+        for other in (level - 1, level + 1):
+            if 0 <= other <= top:
+                for lane in range(LANES):
+                    shifts[0, lane] = (other - level) * _step(forcing, flows, min(level, other), lane)
+                _shift(layout, forcing, x, flows, other, shifts[0])
+        _relax(layout, forcing, x, flows, level, visit <= top)
+    for lane in range(LANES):
+        shifts[0, lane] = 0.0
+        for level in range(top):
+            shifts[level + 1, lane] = shifts[level, lane] + _step(forcing, flows, level, lane)
+
+
+@lean_kernel
+def shift_levels(layout: Layout, forcing: Forcing, x: Floats, flows: Floats, shifts: Floats) -> None:
+    for level in range(len(flows)):
+        _shift(layout, forcing, x, flows, level, shifts[level])
+
+
+@subroutine
+def _step(forcing: Forcing, flows: Floats, level: int, lane: int) -> float:
+    """By how much more the next level must be shifted than this one, for their flows to balance."""
+    surplus: float = flows[level, UP, lane] - flows[level + 1, DOWN, lane] + forcing.across[level, lane]
+    flow: float = forcing.flows[level, UP]
+    return surplus / flow if flow > _NO_FLOW else 0.0
+
+
+@subroutine
+def _shift(layout: Layout, forcing: Forcing, x: Floats, flows: Floats, level: int, by: Floats) -> None:
+    for at in range(np.uint64(layout.bounds[level]), np.uint64(layout.bounds[level + 1])):
+        weight = forcing.probabilities[at]
+        for lane in range(LANES):
+            x[at, lane] += weight * by[lane]
+    for way in (UP, DOWN):
+        for lane in range(LANES):
+            flows[level, way, lane] += forcing.flows[level, way] * by[lane]
+
+
+@subroutine
+def _relax(layout: Layout, forcing: Forcing, x: Floats, flows: Floats, level: int, forward: bool) -> None:
+    low, high, ups, downs = (
+        layout.bounds[level],
+        layout.bounds[level + 1],
+        flows[level, UP],
+        flows[level, DOWN],
+    )
+    for lane in range(LANES):
+        ups[lane] = downs[lane] = 0.0
+    for step in range(high - low):
+        at = np.uint64(low + step if forward else high - 1 - step)
+        own = x[at]
+        for lane in range(LANES):
+            own[lane] = forcing.pushes[at, lane]
+        for move in range(np.uint64(layout.first[at]), np.uint64(layout.first[at + np.uint64(1)])):
+            source, weight = x[layout.sources[move]], layout.weights[move]
+            for lane in range(LANES):
+                own[lane] += weight * source[lane]
+        up, down = layout.crossing[at, UP], layout.crossing[at, DOWN]
+        for lane in range(LANES):
+            value = own[lane] if abs(own[lane]) > _FLUSHED else 0.0
+            own[lane] = value
+            ups[lane] += up * value
+            downs[lane] += down * value

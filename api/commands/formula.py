@@ -1,0 +1,54 @@
+from typing import Annotated
+
+import typer
+
+from jockeyq.commands.common import Approximate, AsJson, Model, Settings, load_bank, show
+from jockeyq.support.errors import InputError
+
+
+def run(
+    model: Model = None,
+    settings: Settings = None,
+    symbols: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Rates and probabilities to leave as symbols, such as arrival_rate,service_rate_1,jockey_2. "
+            "Default: all that the model gives."
+        ),
+    ] = None,
+    measure: Annotated[
+        list[str] | None,
+        typer.Option("--measure", "--measures", help="Measures such as L,p_block, or all. Default: L."),
+    ] = None,
+    state: Annotated[
+        list[str] | None, typer.Option(help="Give the probability of this state, such as 2,1,1,-1.")
+    ] = None,
+    equations: Annotated[
+        bool, typer.Option("--equations", help="Give the balance equations instead.")
+    ] = False,
+    generator: Annotated[bool, typer.Option("--generator", help="Give the generator instead.")] = False,
+    latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX; with --json, add it.")] = False,
+    effort: Annotated[float, typer.Option(help="Multiply the limits on the size of a formula.")] = 1,
+    approximate: Approximate = False,
+    as_json: AsJson = False,
+) -> None:
+    """Give measures as formulas in chosen rates and probabilities."""
+    import jockeyq
+    from jockeyq.support.display import as_text
+
+    bank = load_bank(model, settings, approximate)
+    if not (equations or generator):
+        result = jockeyq.formula(bank, symbols, measure, states=state or (), effort=effort)
+        written = [result.latex()] if latex else []
+    elif measure or state:
+        raise InputError(
+            "--equations and --generator describe the whole chain. Leave out --measure and --state."
+        )
+    else:
+        result = jockeyq.balance_equations(bank, symbols)
+        parts = [False] * equations + [True] * generator
+        written = [result.latex(part) if latex else as_text(result.blocks(part)) for part in parts]
+    if as_json or not written:
+        show(result, as_json, {"latex": {"text": "\n\n".join(written)}} if latex else {})
+    else:
+        print("\n\n".join(written))
