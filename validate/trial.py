@@ -25,7 +25,7 @@ from jockeyq.validate.verdict import Validation, weigh
 
 MAX_EVENTS, MAX_LOG_CELLS = 2e9, 4e7
 _RUNS, _FIRST_EVENTS, _MOST_RUNS = 20, 500_000, 200_000
-_UNSETTLED_EVENTS = 200  # in a run of a bank that never settles, whose chain grows with the horizon
+_UNSETTLED_EVENTS = 80  # in a run of a bank that never settles, whose chain grows with the horizon
 _ROOM, _ROUNDS = 1.5, 4
 
 
@@ -64,7 +64,7 @@ def try_own_simulator(bank: Bank, options: Options, trial: Trial) -> Validation:
     given["seed"] = experiment.seed
     horizon = experiment.horizon if options.horizon or bank.closes else _horizon(bank, experiment, options)
     events = experiment.events_per_run * horizon / experiment.horizon + 5
-    count = int(min(max(_RUNS, _FIRST_EVENTS / events), _MOST_RUNS))
+    count = int(min(max(_RUNS, _FIRST_EVENTS / events), _MOST_RUNS // 20))
     count = int(_round_up(count)) if count * events < MAX_EVENTS else max(int(MAX_EVENTS / events), 1)
     if bank.simulated_only:
         return _judge_log(bank, plan_experiment(bank, horizon=horizon, replications=count, **given), options)
@@ -102,6 +102,16 @@ def _round_up(value: float) -> float:
 
 def _judge_log(bank: Bank, experiment: Experiment, options: Options) -> Validation:
     """Where the measures have no exact values, each rule can still be checked on a state log."""
+    findings, experiment = examine_own_log(bank, experiment, options)
+    options, source = (
+        replace(options, horizon=experiment.horizon, warmup=0.0),
+        f"the state log of {describe(experiment)}",
+    )
+    return replace(weigh(findings, options, kind="state log", source=source, bank=bank), seed=experiment.seed)
+
+
+def examine_own_log(bank: Bank, experiment: Experiment, options: Options) -> tuple[Findings, Experiment]:
+    """The findings on the state log of runs like these, as many as the tolerance needs, and those runs."""
     import polars
 
     from jockeyq.validate.data.reading import read_data
@@ -135,7 +145,4 @@ def _judge_log(bank: Bank, experiment: Experiment, options: Options) -> Validati
         with Progress("Simulating", count * experiment.events_per_run) as bar:
             run_here(experiment, range(count), states=keep, report=bar.advance)
         findings = examine_log(bank, read_data(polars.concat(frames), bank), options)
-    result = weigh(
-        findings, options, kind="state log", source=f"the state log of {describe(experiment)}", bank=bank
-    )
-    return replace(result, seed=experiment.seed)
+    return findings, experiment

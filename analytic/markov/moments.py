@@ -109,7 +109,7 @@ def _steps(
                 staying -= chances[term_of[move]]
             for order in range(ORDERS + 1):
                 own, new = current[state, order], following[state, order]
-                lower, drift, grows = current[state, max(order - 1, 0)], drifts[state], float(order > 0)
+                lower, drift, grows = current[state, max(order - 1, 0)], drifts[state], min(order, 1)
                 total, kept = sums[step, order], weighted[state, order]
                 for k in range(count):
                     new[k] = staying * own[k] + grows * drift[k] * lower[k]

@@ -11,9 +11,9 @@ from jockeyq.commands.common import (
     Seed,
     Settings,
     Start,
-    load_bank,
     show,
 )
+from jockeyq.commands.periods import Periods, Unit, load_day
 from jockeyq.support.errors import InputError
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson")
@@ -61,6 +61,8 @@ def run(
     feedback: Annotated[
         Path | None, typer.Option(help="For a folder: write each file's result here.")
     ] = None,
+    periods: Periods = None,
+    unit: Unit = None,
     approximate: Approximate = False,
     max_states: MaxStates = None,
     as_json: AsJson = False,
@@ -73,8 +75,8 @@ def run(
 
     if model and data is None and (model.lower().endswith(_DATA_SUFFIXES) or Path(model).is_dir()):
         data, model = Path(model), None
-    bank = load_bank(model, settings, approximate)
-    require_distinct(model=model, data=data, junit=junit)
+    bank = load_day(model, settings, periods, unit, approximate)
+    require_distinct(model=model, data=data, periods=periods, junit=junit)
     if junit:
         require_room(junit)
     options: dict[str, Any] = {

@@ -35,7 +35,7 @@ def wrong_estimators(
         for names in (["W"], ["Wq"], ["W", "Wq"], ["W", "Wq", "p_wait"]):
             listed = " and ".join(names[:2])
             yield (
-                f"{listed}: the sum is divided by the customers offered, not by those admitted",
+                f"the sum for {listed} is divided by the customers offered, not by those admitted",
                 {name: right[name] * (1 - lost) for name in names},
             )
         yield (
@@ -88,7 +88,7 @@ def _by_steady_state(
                 what = (
                     "every time average is taken"
                     if names is averages
-                    else f"{' and '.join(names)}: the average is taken"
+                    else f"the average for {' and '.join(names)} is taken"
                 )
                 yield (
                     f"{what} over events, not over time",

@@ -7,23 +7,21 @@ from dataclasses import replace
 import numpy as np
 
 from jockeyq.model.bank import Bank
-from jockeyq.model.waits import share_name
 from jockeyq.support.arrays import Floats
 from jockeyq.support.errors import AccuracyError, InputError, LimitError
 from jockeyq.validate.findings import Check, Findings
 from jockeyq.validate.measures.expectation import Expectation, kept_start
+from jockeyq.validate.measures.little import little_checks
 from jockeyq.validate.measures.ratios import NEARLY_SUMS, NearSum, bracket, foreign_check, own_check
 from jockeyq.validate.measures.reference import OF_CUSTOMERS, Reference, reference_for
 from jockeyq.validate.measures.repeats import repeat_check
-from jockeyq.validate.measures.runs import HEADLINE, LOG, OF_A_DAY, SIMULATION, TABLE, Runs, share_limit
+from jockeyq.validate.measures.runs import HEADLINE, LOG, SIMULATION, TABLE, Runs, share_limit
 from jockeyq.validate.measures.sums import Sum, sum_checks, sums_in
 from jockeyq.validate.measures.wording import MEASURE
 from jockeyq.validate.options import Options
 
 TOTAL_WEIGHT = 10.0
 NOT_EXACT = "The measures were not checked exactly."
-_MOST_FOR_COHORTS = 5000  # states, beyond which following customers through a long run's ends is not worth it
-_SUMS_OF = {"W": "stayed", "Wq": "waited", "p_abandon": "gave_up"}
 
 
 def check_measures(bank: Bank, runs: Runs, options: Options) -> Findings:
@@ -125,33 +123,16 @@ def _check_ratios(
 ) -> None:
     bank = expectation.bank
     reference = _reference(bank, runs, expectation.start, expectation.relaxation, names)
+    if runs.origin == TABLE:
+        findings.checks += little_checks(runs, reference)
     for name in (name for name in names if name in reference.columns):
         if runs.origin == TABLE:
             _add_foreign(name, bank, runs, reference, near.get(name), findings)
             continue
         with suppress(LimitError, AccuracyError):
-            known = _exact_mean(name, expectation, near.get(name))
+            known = expectation.customer_mean(name)
             if known and (check := own_check(name, *known, bank, runs, reference, near.get(name))):
                 findings.checks.append(check)
-
-
-def _exact_mean(name: str, expectation: Expectation, near: NearSum | None) -> tuple[float, float] | None:
-    """Of a measure of our own simulator, and a bound on the error of that mean."""
-    bank, totals, limit = expectation.bank, expectation.totals, share_limit(name)
-    if name in OF_A_DAY:
-        from jockeyq.analytic.day import day
-
-        opens_empty = not expectation.model.course.start.rows.any()
-        return (day(bank).measures[name], 0.0) if opens_empty else None
-    if not totals["admitted"]:
-        return None
-    if expectation.relaxation < math.inf and expectation.model.steady_states > _MOST_FOR_COHORTS and near:
-        # Those inside at either end add about L × W to the area, or far more if served out of order.
-        stay = totals["L"] / totals["admitted"]
-        lasting = 2 * stay if bank.discipline == "fifo" else 2 * (stay + expectation.relaxation)
-        return near.ratio, stay * lasting / (expectation.end - expectation.begin)
-    cohort = expectation.cohort(limit)
-    return cohort[share_name(limit) if limit is not None else _SUMS_OF[name]] / cohort["admitted"], 1e-9
 
 
 def _add_foreign(
@@ -174,6 +155,7 @@ def _check_by_simulation(bank: Bank, runs: Runs, options: Options, findings: Fin
         return
     for name in (name for name in names if name in reference.columns):
         _add_foreign(name, bank, runs, reference, None, findings)
+    findings.checks += little_checks(runs, reference)
     count = len(reference.columns["L"])
     findings.notes.append(f"The table was compared with {count:,} runs of jockeyq's own simulator instead.")
 

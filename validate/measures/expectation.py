@@ -9,17 +9,20 @@ import numpy as np
 from jockeyq.analytic.chain.blueprint import Blueprint
 from jockeyq.analytic.chain.size import NO_CUTOFF, estimate_states
 from jockeyq.analytic.cohorts import interval_totals
-from jockeyq.analytic.finite_runs import Combination, FiniteRuns
+from jockeyq.analytic.finite_runs import Combination, FiniteRuns, event_rate
 from jockeyq.model.bank import Bank
 from jockeyq.model.states import StateChances, read_start, state_columns
+from jockeyq.model.waits import share_name
 from jockeyq.support.arrays import Floats, Ints, frozen
 from jockeyq.support.errors import LimitError
-from jockeyq.validate.measures.runs import Runs
+from jockeyq.validate.measures.runs import Runs, share_limit
 from jockeyq.validate.options import Options
 
 MAX_STATES = 2_000_000  # unless the user gives another limit
 _FEW_STATES, _MODEST_CAPACITY = 30_000, 60
 _MOST_STARTS = 6
+_MOST_FOR_COHORTS = 2e5  # states, times the events in a relaxation time
+_FOLLOWED = {"W": ("stayed", "L"), "Wq": ("waited", "Lq"), "p_abandon": ("gave_up", "abandoned")}
 
 
 def kept_start(bank: Bank, start: object) -> Hashable:
@@ -75,6 +78,13 @@ def _cohort(model: FiniteRuns, begin: float, end: float, within: float | None) -
     return interval_totals(model.course, [begin, end], [] if within is None else [within])[0]
 
 
+@lru_cache(maxsize=8)
+def _overtime(model: FiniteRuns) -> float:
+    from jockeyq.analytic.day import day
+
+    return day(model.bank, max_states=model.course.max_states).measures["overtime"]
+
+
 class Expectation:
     """Raises a `JockeyqError`, now or on use, where the bank has no exact solution or is too large."""
 
@@ -114,9 +124,44 @@ class Expectation:
         """Of each tally, in the longest run."""
         return _totals(self.model, self.begin, self.end)
 
-    def cohort(self, within: float | None = None) -> dict[str, float]:
-        """The same, with sums over the customers who are admitted in it, each followed to the end."""
-        return _cohort(self.model, self.begin, self.end, within)
+    def customer_mean(self, name: str) -> tuple[float, float] | None:
+        """A measure over admitted customers, each followed to the end, and a bound on its error."""
+        totals, limit = self.totals, share_limit(name)
+        if name == "overtime":
+            return None if self.model.course.start.rows.any() else (_overtime(self.model), 0.0)
+        if not totals["admitted"]:
+            return None
+        if name in _FOLLOWED and self._ends_are_costly:
+            # Those inside at either end of the run change a sum by about as much as they go on to stay.
+            ratio = totals[_FOLLOWED[name][1]] / totals["admitted"]
+            return ratio, max(ratio, totals["L"] / totals["admitted"] * (name == "Wq")) * self._lasting / (
+                self.end - self.begin
+            )
+        cohort = _cohort(self.model, self.begin, self.end, limit)
+        if name == "served":
+            return cohort["admitted"] - cohort["gave_up"], 0.0
+        return cohort[_FOLLOWED[name][0] if limit is None else share_name(limit)] / cohort["admitted"], 0.0
+
+    @property
+    def _ends_are_costly(self) -> bool:
+        """Whether to spare following those inside at the ends of a run in which they hardly count."""
+        bank = self.bank
+        # In a full bank that serves out of order, some stay far longer than it takes to settle.
+        if self.relaxation == math.inf or not (bank.discipline == "fifo" or bank.most_inside == math.inf):
+            return False
+        return self.model.steady_states * self.relaxation * event_rate(bank) > _MOST_FOR_COHORTS
+
+    @property
+    def _lasting(self) -> float:
+        """A generous bound on the mean of what is left of the stay of somebody who is inside."""
+        totals = self.totals
+        queues = [name[1:] for name in totals if name.startswith("L_") and totals[f"throughput{name[1:]}"]]
+        stays = [
+            totals["L"] / totals["admitted"],
+            *(totals[f"L{i}"] / totals[f"throughput{i}"] for i in queues),
+        ]
+        varied = self.bank.discipline != "fifo" or self.model.course.blueprint(0).rules.phase_mask
+        return 2 * max(stays) + self.relaxation * bool(varied)
 
     def cumulants(self, combinations: Sequence[Combination]) -> Floats:
         """[combination, order], of the sum over all runs."""

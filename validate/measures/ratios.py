@@ -125,7 +125,7 @@ def _law(
         one_run = math.sqrt(max(near.cumulants[1], 0.0) * reference.shortening) / near.expected
         if len(sample) < _MANY_RUNS or rests.std() <= _SMALL_REST * one_run:
             return _nearly_exact(name, len(data), rests, bank, reference.shortening, near, mean)
-    return _sampled(data, sample[present], reference.shortening, mean)
+    return sampled_law(data, sample[present], reference.shortening, mean)
 
 
 def _nearly_exact(
@@ -145,7 +145,8 @@ def _nearly_exact(
     return replace(law, mean=law.mean + bias) if shortening == 1 else law.allowing(abs(bias) * fading)
 
 
-def _sampled(data: Floats, sample: Floats, shortening: float, mean: float | None) -> Law:
+def sampled_law(data: Floats, sample: Floats, shortening: float, mean: float | None = None) -> Law:
+    """Of the mean of `data`, whose runs are `shortening` times as long as those of `sample`."""
     centre = float(sample.mean())
     cumulants, size = sample_cumulants(sample), len(sample)
     bounds = zip(np.abs(cumulants[2:]), _NEARLY_NORMAL, (1.5, 2), strict=True)

@@ -10,13 +10,13 @@ from jockeyq.support.arrays import Floats
 from jockeyq.validate.findings import Check
 from jockeyq.validate.measures.runs import Runs, is_flow, rounding_steps
 
+REPEATS = "runs differ"
 _CROWDING = 3  # how much denser than even its commonest values may lie
 
 
 def repeat_check(bank: Bank, runs: Runs) -> Check | None:
     """Runs that agree in every column, against a bound on the chance that two independent ones do."""
-    times = [time for activity in ("arrival", "service") for time in bank.times(activity)]
-    if runs.step or len(runs) < 2 or (bank.arrival_time and any(not time.as_phases() for time in times[:1])):
+    if runs.step or len(runs) < 2 or (bank.arrival_time and not bank.arrival_time.as_phases()):
         return None  # the runs of such a bank may well be few in kind
     length, smooth = float(runs.lengths[0]), ("L", "Lq") if bank.simulated_only else ("L", "Lq", "W", "Wq")
     names = [name for name in runs.values if name in smooth or name.startswith("busy") or is_flow(name)]
@@ -37,7 +37,7 @@ def repeat_check(bank: Bank, runs: Runs) -> Check | None:
     message = f"no more of the {len(runs):,} runs agree in every column than chance explains."
     if p_value < 0.01:
         message = f"only {distinct:,} of {count:,} runs are distinct. Give each run a seed of its own."
-    return Check("runs differ", "seeds", min(1.0, p_value * len(telling)), message)
+    return Check(REPEATS, "seeds", min(1.0, p_value * len(telling)), message)
 
 
 def _coincidence(name: str, values: Floats, length: float, runs: Runs) -> float:

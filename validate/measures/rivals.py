@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from jockeyq.model.bank import Bank
 from jockeyq.model.distribution_tables import as_toml
 from jockeyq.model.keys import ACTIVITIES, CHOICES
 from jockeyq.support.errors import InputError
+from jockeyq.support.values import exact
 
 _Change = tuple[str, str, dict[str, Any]]
 _MOST_TELLERS_FITTED = 4
@@ -130,10 +132,10 @@ def _other_times(bank: Bank) -> Iterator[_Change]:
         if not all(rates):
             continue
         for description, values in (
-            ("the rate is used as a mean", [1 / x for x in rates]),
-            ("the rate is used as a shift", [1 / (1 + x) for x in rates]),
-            ("the rate is in units 60 times too long", [x / 60 for x in rates]),
-            ("the rate is in units 60 times too short", [x * 60 for x in rates]),
+            (f"{key} is used as a mean", [1 / x for x in rates]),
+            (f"{key} is used as a shift", [1 / (1 + x) for x in rates]),
+            (f"{key} is in units 60 times too long", [x / 60 for x in rates]),
+            (f"{key} is in units 60 times too short", [x * 60 for x in rates]),
             ("the tellers' rates are in reverse order", rates[::-1]),
             ("every teller has the rate of the first", rates[:1] * len(rates)),
         ):
@@ -167,6 +169,20 @@ def _wilder(mean: float) -> dict[str, Any]:
     }
 
 
+def _stretched(bank: Bank, key: str, table: object, factor: float) -> Bank:
+    """With the times of a phase-type distribution, or the rates of a schedule, multiplied by `factor`."""
+    factors = {"mean": factor, "means": factor, "rate": factor, "generator": 1 / factor}
+
+    def scaled(value: Any, by: float | None) -> Any:
+        if isinstance(value, dict):
+            return {name: scaled(item, factors.get(name)) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [scaled(item, by) for item in value]
+        return value if by is None else exact(key, value) * exact(key, by)
+
+    return bank.replace(**{key: scaled(table, None)})
+
+
 def families(bank: Bank) -> Iterator[Family]:
     def one_of(key: str, values: list[float], place: int) -> Callable[[float], Bank]:
         return lambda x: bank.replace(**{key: [*values[:place], x, *values[place + 1 :]]})
@@ -184,6 +200,10 @@ def families(bank: Bank) -> Iterator[Family]:
             yield Family(key, key, rates[0], math.inf, only(key))
         for place, rate in enumerate(rates if listed and 1 < len(rates) <= _MOST_TELLERS_FITTED else ()):
             yield Family(key, f"{key} of teller {place + 1}", rate, math.inf, one_of(key, rates, place))
+    for key, value in bank.to_dict().items():
+        if key.endswith("_time") or (key == "arrival_rate" and isinstance(value, dict)):
+            name = f"the factor on every {key.replace('_', ' ')}"
+            yield Family(key, name, 1.0, math.inf, partial(_stretched, bank, key, value))
     if bank.jockeys:
         chances = [float(chance) for chance in bank.jockey]
         for place, chance in enumerate(chances[:3]):

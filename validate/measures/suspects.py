@@ -20,6 +20,7 @@ from jockeyq.validate.measures.estimators import wrong_estimators
 from jockeyq.validate.measures.examine import check_measures
 from jockeyq.validate.measures.expectation import Expectation
 from jockeyq.validate.measures.reference import reference_for
+from jockeyq.validate.measures.repeats import REPEATS
 from jockeyq.validate.measures.rivals import Family, families, rivals
 from jockeyq.validate.measures.runs import LOG, TABLE, Runs
 from jockeyq.validate.measures.wording import MEASURE
@@ -32,6 +33,9 @@ _OWN_NOISE = (
     0.03  # the share of each measure's variance that is taken to be its own, since rivals' laws differ
 )
 _LEAST_FOR_SPREAD, _FIT_STEPS = 8, 8
+_ROUGHNESS = 0.02
+_IMPROVEMENT, _FAR_OFF = 4, 15  # in misfit, on the model's; and in standard errors
+_ADVICE = "A state log or an event log would name the rule."
 _TELLS_APART = {
     "jockey": "jockey_flow",
     "capacity": "p_block",
@@ -80,6 +84,8 @@ class _Evidence:
         )
         table /= np.linalg.norm(table, axis=1, keepdims=True).clip(1e-300)
         share = max(_OWN_NOISE, len(checks) / (len(checks) + 4 * table.shape[1]))
+        if np.median(np.abs(self._observed - list(self._expected.values())) / self._errors) > _FAR_OFF:
+            share = 0.5  # so unlike a bank has other correlations
         self._correlation = (1 - share) * table @ table.T
         np.fill_diagonal(self._correlation, 1)
 
@@ -115,7 +121,9 @@ class _Evidence:
         carried = np.array(
             [abs(self._expected[x] / self.own[x] - 1) if self.own[x] > 1e-6 else 0 for x in self.names]
         )
-        errors = np.hypot(self._errors, carried * (self._observed - np.array(list(self._expected.values()))))
+        errors = np.hypot(
+            self._errors, (carried + _ROUGHNESS) * (self._observed - np.array(list(self._expected.values())))
+        )
         scaled = np.nan_to_num((self._observed - predicted) / errors, nan=1e6).clip(-1e9, 1e9)[kept]
         return np.asarray(
             np.linalg.solve(np.linalg.cholesky(self._correlation[np.ix_(kept, kept)]), scaled), float
@@ -216,39 +224,30 @@ def suspects_for(bank: Bank, runs: Runs, options: Options, findings: Findings | 
     """Ranked explanations of measures that were rejected. `findings` saves checking them again."""
     checks = (findings or check_measures(bank, runs, options)).checks
     rejected = [check for check, out in zip(checks, rejections(checks, options.alpha), strict=True) if out]
-    rejected.sort(
-        key=lambda check: (
-            check.p_value,
-            -abs(check.observed - check.expected) / (check.standard_error or 1e-300),
-        )
-    )
-    repeats = [Suspect("seeds", check.message) for check in rejected if check.name == "runs differ"]
-    measures = [check for check in rejected if check.key == MEASURE]
-    others = [check for check in rejected if check.key != MEASURE and check.name != "runs differ"]
-    if repeats or not rejected:
-        return repeats  # repeated runs make every standard error too small, so the rest says little
-    symptom = (measures or others)[0].message
-    ranked: list[_Candidate] = []
-    fitting = base = 0.0
+    if not rejected:
+        return []
+    # Repeated runs make every standard error too small, so the other checks then say little.
+    if repeats := [Suspect("seeds", check.message) for check in rejected if check.name == REPEATS]:
+        return repeats
+    symptom = min(rejected, key=lambda check: (check.key != MEASURE, check.p_value))
+    ranked, fitting = list[_Candidate](), 0.0
     with suppress(JockeyqError):
-        if not bank.simulated_only and (evidence := _Evidence(bank, runs, options, checks)).names:
-            base, count = evidence.misfit({}), len(evidence.names)
+        if not bank.simulated_only and any(check.key == MEASURE for check in checks):
+            evidence = _Evidence(bank, runs, options, checks)
+            count, improved = len(evidence.names), evidence.misfit({}) - _IMPROVEMENT
             fitting = count + 5 * math.sqrt(2 * count) + 5
-            ranked = sorted(x for x in _candidates(bank, runs, evidence) if x.score < base - 2)
-    fits = [x for x in ranked if x.misfit <= fitting and x.score <= ranked[0].score + _ALSO_FITS]
-    if not measures and base <= fitting:
-        fits = []
-    return _worded(symptom, fits, ranked if measures else [], runs) + [
-        Suspect(check.key, check.message + _spread_hint(check)) for check in others if not fits
-    ][:1] or [Suspect("estimator", f"{symptom} None of the usual faults explains it. {_ADVICE}")]
-
-
-_ADVICE = "A state log or an event log would name the rule."
-
-
-def _spread_hint(check: Check) -> str:
+            if symptom.key != "seeds" or improved > fitting:
+                ranked = sorted(x for x in _candidates(bank, runs, evidence) if x.misfit < improved)
+    fits = [x for x in ranked if x.misfit <= fitting]
+    fits = [x for x in fits if x.score <= fits[0].score + _ALSO_FITS]
+    if symptom.key in ("estimator", "ties"):
+        fits = sorted(fits, key=lambda x: x.key != symptom.key)
+    if fits or (ranked and symptom.key == MEASURE):
+        return _worded(symptom.message, fits, ranked, runs)
+    if symptom.key == MEASURE:
+        return [Suspect("estimator", f"{symptom.message} No usual fault was found to explain it. {_ADVICE}")]
     hint = " The runs may share random numbers, or have another length than --horizon says."
-    return hint if check.key == "seeds" else ""
+    return [Suspect(symptom.key, symptom.message + hint * (symptom.key == "seeds"))]
 
 
 def _worded(symptom: str, fits: list[_Candidate], ranked: list[_Candidate], runs: Runs) -> list[Suspect]:

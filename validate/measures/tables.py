@@ -56,6 +56,9 @@ def examine_table(bank: Bank, data: Data, options: Options) -> Findings:
     rounding = rounding_steps(columns, options.horizon - options.warmup)
     runs = Runs(columns, begins, ends, origin=TABLE, rounding=rounding)
     findings.extend(_examine(bank, runs, options))
+    findings.unchecked.append(
+        "the rules one by one. A fault that hardly moves these means shows only in a log."
+    )
     for check in _impossible_values(bank, runs, data):
         findings.checks.append(check)
         findings.suspects.append(Suspect(check.key, check.message))
