@@ -152,7 +152,7 @@ class Steps:
         yield Cause("rest_when" if rules.rest_probability else "rest_probability", words, unasked)
 
     def _served_in_rest(self) -> Flags:
-        """A state log shows this as abandoning, or worse; but always soon after a jockey to an empty queue."""
+        """A state log shows this as abandoning, or worse; always soon after a jockey to an empty queue."""
         if self._path.labels is not None:
             return np.zeros(len(self._rows), bool)
         change, was = self._after - self._before, statuses(self._before)

@@ -70,7 +70,7 @@ class Choices:
         if bank.rest and path.sight == Sight.ALL:
             rests = moves.status + moves.change[:, 1] == RESTING
             self._add("rest decisions", evidence, shown, rests, 2 * clock + jockeys, moves.teller)
-        if not bank.jockeys:
+        if not bank.jockeys or (path.floating and bank.routing == "random"):  # then gaps are not pinned down
             return
         from_tied = shown & jockeys & ties_hold
         self._add("ties among longest queues", evidence, from_tied, _least(moves.source, from_tied, clock))

@@ -55,7 +55,10 @@ def list_gaps(survey: Survey, findings: Findings) -> None:
         if bank.patience_rate and not rates.total(PATIENCE)[1] and not rates.exponential(SERVICE):
             unchecked.append("Patience: in this log, abandoning looks like leaving after service.")
     if path.floating:
-        unchecked.append("Whether the bank is smaller than the model's: the log may hide early customers.")
+        unchecked.append(
+            "Whatever depends on the exact number in the bank, such as the rate of admissions: the log begins "
+            "in mid-run and may hide customers who were there all along. Log from opening, or for longer."
+        )
     if bank.population < math.inf:
         unchecked.append("The distribution of the gaps between arrivals, whose rate varies with the state.")
     if rates.unknown > len(survey.impossible) == 0:

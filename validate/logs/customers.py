@@ -142,7 +142,8 @@ def _follow(
             if 0 <= place < tellers:
                 if place == due:
                     served = event != ABANDON and event != JOCKEY
-                    _judge_turn(log, row, order if served else UNSEEN, people, queues, faults)
+                    if event != ABANDON and order != UNSEEN:
+                        _judge_turn(log, row, order, people, queues, faults)
                     if event != JOCKEY and queues[place, _SIZE] > 1:
                         tally = ranks[1 - served]
                         tally[0], tally[1] = tally[0] + 1, tally[1] + 1 / queues[place, _SIZE]
@@ -170,10 +171,10 @@ def _follow(
 def _judge_turn(log: _Log, row: int, order: int, people: Ints, queues: Ints, faults: Ints) -> None:
     """Whether somebody else had the turn, beyond any doubt from equal times."""
     who, now, jockeys = log.person[row], log.time[row], log.event[row] == JOCKEY
-    other = queues[people[who, _PLACE], _HEAD if order == FIFO else _TAIL]
+    other = queues[people[who, _PLACE], _HEAD if order == FIFO and not jockeys else _TAIL]
     since = people[other, _ROW]
     ahead = log.time[people[who, _ROW]] - log.time[since]
-    if order == FIFO:
+    if order == FIFO and not jockeys:
         fault = OVERTAKES if ahead > 0 else 0
     else:
         fault = (NOT_LAST if jockeys else PASSES_NEWER) * ((jockeys or order == LIFO) and ahead < 0)

@@ -12,7 +12,7 @@ from jockeyq.validate.logs import coverage, opening
 from jockeyq.validate.logs.customers import customer_checks
 from jockeyq.validate.logs.events import read_events
 from jockeyq.validate.logs.impossible import impossible_checks
-from jockeyq.validate.logs.outcomes import REPEAT
+from jockeyq.validate.logs.outcomes import ARRIVAL, REPEAT, SERVICE
 from jockeyq.validate.logs.path import Path, path_of_states
 from jockeyq.validate.logs.ranking import rank_suspects
 from jockeyq.validate.logs.replay import Replay
@@ -78,9 +78,9 @@ def examine_log(bank: Bank, data: Data, options: Options) -> Findings:
 
 def _survey_of_events(replay: Replay, options: Options, findings: Findings) -> Survey:
     start = opening.first_guess(replay)
-    survey = Survey(replay.path(start), options.horizon)
+    survey = Survey(opening.path_from(replay, start), options.horizon)
     if (better := opening.better_opening(replay, start, survey.path, survey.impossible)) is not None:
-        start, survey = better, Survey(replay.path(better), options.horizon)
+        start, survey = better, Survey(opening.path_from(replay, better), options.horizon)
     if start.any():
         findings.notes.append(
             "The log begins in mid-run. Who was in the bank then was worked out from its rows."
@@ -91,7 +91,10 @@ def _survey_of_events(replay: Replay, options: Options, findings: Findings) -> S
 def _judge(survey: Survey) -> _Judgement:
     findings, rates, choices, path = Findings(), survey.rates, survey.choices, survey.path
     repeats_show = path.labels is not None and rates.total(REPEAT)[0] > 0
-    shapes, independences = survey.holding.checks(path.rules.rest_when != "empty-repeat" or repeats_show)
+    hidden = {"rest"} if path.rules.rest_when == "empty-repeat" and not repeats_show else set()
+    if path.floating:
+        hidden |= {name for name, kind in (("arrival", ARRIVAL), ("service", SERVICE)) if kind not in rates.clocks}
+    shapes, independences = survey.holding.checks(hidden)
     tiers = [
         impossible_checks(survey, findings),
         survey.holding.repeats(),
@@ -134,11 +137,7 @@ def _without_tails(judgement: _Judgement, options: Options) -> _Judgement | None
 
 def _before_last_arrivals(path: Path, count: int) -> Ints:
     """For each run, the row after the event at which the last arrival but `count` came."""
-    tellers, ends = path.bank.tellers, path.bounds[1:].astype(np.int64)
-    level = sum(
-        column.astype(np.int32) for place, column in path.parts.items() if not tellers <= place < 2 * tellers
-    )
-    arrivals = np.flatnonzero(np.diff(level, prepend=0) > 0)
+    ends, arrivals = path.bounds[1:].astype(np.int64), np.flatnonzero(np.diff(path.levels(), prepend=0) > 0)
     for run, (low, high) in enumerate(zip(path.bounds[:-1].tolist(), ends.tolist(), strict=True)):
         place = int(np.searchsorted(arrivals, high)) - 1 - count
         row = max(low, arrivals[place]) if place >= 0 else low

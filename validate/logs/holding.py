@@ -108,15 +108,15 @@ class HoldingTimes:
             rows[:, place] = column[moves.lead]
         return rows, np.where(ends, moves.teller, -1)
 
-    def checks(self, rests_show: bool) -> tuple[list[Check], list[Check]]:
-        """Those of the distributions, and those of independence."""
+    def checks(self, hidden: set[str]) -> tuple[list[Check], list[Check]]:
+        """Those of the distributions, and those of independence, but for the `hidden` activities."""
         bank, sums = self._path.bank, self.sums
         shapes, independences = [], []
         circumstances = np.arange(sums.pairs.shape[1])
         activities = [gauge.activity for gauge in self.gauges]
         for at, (activity, what, time, ruler) in enumerate(self.gauges):
             seen, unfinished = int(sums.ended[at].sum()), int(sums.unfinished[at].sum())
-            if not seen or (activity == "rest" and not rests_show):
+            if not seen or activity in hidden:
                 continue
             key, rated = bank.key_of(activity), isinstance(time, Exponential)
             weight = (4 if rated else 12) / activities.count(activity)

@@ -47,6 +47,11 @@ class Path:
             states[..., place] = column[rows]
         return states
 
+    def levels(self) -> Ints:
+        """The number in the bank at every row."""
+        counts = (column for place, column in self.parts.items() if place // self.bank.tellers != 1)
+        return sum(counts, np.zeros(len(self.time), np.int32))
+
     def periods(self, rows: Ints) -> Ints:
         return np.zeros(len(rows), np.int64) if self.period is None else self.period[rows]
 

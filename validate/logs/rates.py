@@ -10,6 +10,7 @@ from jockeyq.model.distributions import Exponential
 from jockeyq.model.states import SERVING
 from jockeyq.support.arrays import Floats
 from jockeyq.support.display import number
+from jockeyq.validate.data.content import START
 from jockeyq.validate.findings import Check
 from jockeyq.validate.logs.ledger import Evidence, Ledger
 from jockeyq.validate.logs.outcomes import ARRIVAL, LOST, PATIENCE, REPEAT, REST, SERVICE, SETUP, WALK
@@ -62,7 +63,11 @@ class Rates:
         waits_show = SERVICE in self.clocks and (sight == Sight.ALL or not bank.setup)
         if bank.patience_rate and waits_show:
             self.clocks[PATIENCE] = Clock("patience_rate", [float(bank.patience_rate)])
-        self.clocks = {kind: clock for kind, clock in self.clocks.items() if clock.rates}
+        unsure = set[int]()
+        if path.floating:  # so it is not known how many wait, nor whether there is room or a teller is idle
+            unsure = {PATIENCE, *(ARRIVAL, LOST) * (bank.most_inside < math.inf)}
+            unsure |= set() if (path.data.columns["event"] == START).any() else {SERVICE}
+        self.clocks = {kind: clock for kind, clock in self.clocks.items() if clock.rates and kind not in unsure}
 
     def add(self, evidence: Evidence) -> None:
         moves, ledger, path = evidence.moves, self.ledger, self._path
@@ -82,8 +87,10 @@ class Rates:
             if kind == SERVICE and path.sight == Sight.TOTAL and len(set(clock.rates)) > 1:
                 shown &= level >= path.bank.tellers  # else who is serving matters, and is not known
             for name, labels in classes.items():
-                if name != "queue" or (kind > LOST and not path.bank.shared):
+                if name != "queue":
                     ledger.add((kind, name), shown, labels, *columns)
+                elif kind > LOST and not path.rules.shared:
+                    ledger.add((kind, name), shown & moves.clock_shows, labels, *columns)
             by_epoch = evidence.counts @ shown, evidence.expected @ shown
             beyond = np.full(EPOCHS, evidence.beyond @ shown)
             ledger.add((kind, "time"), np.ones(EPOCHS, bool), np.arange(EPOCHS), *by_epoch, beyond)
@@ -163,7 +170,7 @@ class Rates:
     def _steadiness(self, kind: int, span: tuple[float, float]) -> Check:
         cells: list[tuple[str, int, int]] = []
         totals = []
-        for name in (*_COUNTED, "time"):
+        for name in ("time",) if self._path.floating else (*_COUNTED, "time"):
             table = self.ledger.get((kind, name))
             used = np.flatnonzero(table[:, 1]).tolist()
             runs = {(a, b) for x in used for a, b in ((x, x), (used[0], x), (x, used[-1]))}

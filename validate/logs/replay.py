@@ -79,14 +79,14 @@ class Replay:
             mine = here | line
             up = mine & (said[ARRIVE] | said[WALK_END] | said[JOCKEY] & (not self.walks))
             down = mine & (said[ABANDON] | said[START if self.starts else DEPART])
-            return up.view(np.int8) - (down | said[JOCKEY] & (events.source == place)).view(np.int8)
+            return _difference(up, down | said[JOCKEY] & (events.source == place))
         shown = {SERVED: self.starts, RESTS: self.rests, WALKERS: self.walks}
         if line or not shown.get(count):
             return None
         begins, ends = {SERVED: (START, DEPART), RESTS: (REST_START, REST_END), WALKERS: (JOCKEY, WALK_END)}[
             count
         ]
-        return (here & said[begins]).view(np.int8) - (here & said[ends]).view(np.int8)
+        return _difference(here & said[begins], here & said[ends])
 
     def _running(self, count: int, place: int) -> Ints | None:
         """The count after each row, less that at the start of its run."""
@@ -107,6 +107,11 @@ class Replay:
         for count, place in np.ndindex(opening.shape[1:]):
             if (sums := self._running(count, place)) is not None:
                 opening[:, count, place] = -np.minimum.reduceat(sums * settled, bounds[:-1]).clip(None, 0)
+            if sums is not None and count in (SERVED, RESTS):
+                # A teller who never pauses brings no count below 0, but ends something before any beginning.
+                moved = np.append(np.flatnonzero(sums), len(sums) - 1)
+                first = moved[np.searchsorted(moved[:-1], bounds[:-1])]
+                opening[:, count, place] += (sums[first] < 0) & (first < bounds[1:])
         opening[:, SERVED : RESTS + 1] = opening[:, SERVED : RESTS + 1].clip(0, 1)
         return opening
 
@@ -140,25 +145,12 @@ class Replay:
                 parts[2 * tellers + i] = counts(WALKERS, i)
         if self.rules.shared:
             parts[3 * tellers] = line
-        # With `start` rows, a teller with nobody to serve shows that no customer is hidden.
-        floating = bool(opening.any()) and not (
-            self.starts and all(parts[i].min() == 0 for i in range(tellers))
-        )
-        # A working day's runs are judged from opening, since time matters.
-        from_opening = self.bank.changes_with_time & ~opening.any(axis=(1, 2))
-        time = np.insert(
-            events.time,
-            firsts,
-            np.where(from_opening, np.minimum(events.time[firsts], 0), events.time[firsts]),
-        )
-        origin, labels = (
-            np.insert(events.origin, firsts, events.origin[firsts]),
-            np.insert(self._labels(), firsts, 0),
-        )
-        path = Path(
-            self.data, self.bank, self.rules, self.sight, time, parts, bounds, origin, labels, None, floating
-        )
-        return in_periods(path)
+        began = events.time[firsts]
+        if self.bank.changes_with_time:  # time of day matters, so runs are judged from opening
+            began = np.where(opening.any(axis=(1, 2)), began, np.minimum(began, 0))
+        time, labels = np.insert(events.time, firsts, began), np.insert(self._labels(), firsts, 0)
+        origin = np.insert(events.origin, firsts, events.origin[firsts])
+        return in_periods(Path(self.data, self.bank, self.rules, self.sight, time, parts, bounds, origin, labels))
 
     def _status(self, n: Ints, served: Ints, rests: Ints) -> Ints:
         between = RESTING if self.sight == Sight.SERVICE else IDLE
@@ -188,3 +180,7 @@ class Replay:
             self.events.event
         ]
         return np.asarray(outcomes.label_of(kind, self.events.teller, self.sight))
+
+
+def _difference(up: Flags, down: Flags) -> Ints:
+    return np.asarray(up.view(np.int8) - down.view(np.int8))

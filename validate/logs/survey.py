@@ -165,7 +165,7 @@ class Survey:
         sums = timing.Sums(spent, counts, self.areas[runs], self.flows[runs], self.firsts[runs] + self.window)
         gauges = self.holding.sums
         gauges = gauges._replace(draws=gauges.draws[runs], drawn=gauges.drawn[runs])
-        epochs = np.array([self.span[0], timing.EPOCHS / (self.span[1] - self.span[0] or 1.0)])
+        epochs = np.append(np.linspace(*self.span, timing.EPOCHS + 1)[1:-1], np.inf)
         clocks = np.zeros((path.bank.tellers + 1, 4))
         timing.add_up(reading.piece, reading.found, effects, gauges, sums, epochs, clocks)
         return spent, counts

@@ -61,20 +61,23 @@ class Sums(NamedTuple):
 def add_up(
     piece: Piece, found: Ints, effects: Effects, gauges: Gauges, sums: Sums, epochs: Floats, clocks: Floats
 ) -> None:
-    """`epochs` holds the first one's start and their number per unit time; `clocks` is room to work in."""
+    """`epochs` holds the time at which each ends; `clocks` is room to work in."""
     door, time = len(clocks) - 1, piece.time
     for run in range(len(piece.begins)):
         for slot in range(door + 1):
             clocks[slot, _GAUGE], clocks[slot, _LAST] = -1, 0
-        row, cutoff, areas = piece.begins[run], sums.cutoffs[run], sums.areas[run]
+        row, cutoff, areas, epoch = piece.begins[run], sums.cutoffs[run], sums.areas[run], 0
         while row + 1 < piece.ends[run]:
             state, before, now = (
                 np.uint64(piece.state[np.uint64(row)]),
                 time[np.uint64(row)],
                 time[np.uint64(row + 1)],
             )
-            epoch = np.uint64(min(int((before - epochs[0]) * epochs[1]), EPOCHS - 1))
-            sums.spent[epoch, state] += now - before
+            since = before
+            while now > epochs[epoch]:
+                sums.spent[epoch, state] += max(epochs[epoch] - since, 0.0)
+                since, epoch = max(epochs[epoch], since), epoch + 1
+            sums.spent[np.uint64(epoch), state] += now - since
             within = min(now, cutoff) - min(before, cutoff)
             for measure in range(len(areas)):
                 areas[measure] += within * effects.features[state, measure]
@@ -85,7 +88,7 @@ def add_up(
             if outcome < 0:
                 continue
             effect = effects.rows[np.uint64(outcome)]
-            sums.counts[epoch, np.uint64(outcome)] += 1
+            sums.counts[np.uint64(epoch), np.uint64(outcome)] += 1
             sums.flows[run, np.uint64(effect[FLOW])] += now <= cutoff
             known, teller = 8 * effect[QUEUED] + 16 * (2 * epoch >= EPOCHS), effect[TELLER]
             if effect[DOOR]:
