@@ -10,7 +10,7 @@ from jockeyq.support.errors import InputError, quote, suggest
 from jockeyq.support.tables.reading import open_table
 from jockeyq.validate.data.content import STATE_LOG, Data
 from jockeyq.validate.data.source import Source
-from jockeyq.validate.data.vocabulary import IGNORE, Vocabulary, _pairs, key, word_key
+from jockeyq.validate.data.vocabulary import IGNORE, Vocabulary, read_pairs, key, word_key
 
 _OURS = ("time", "run")
 
@@ -52,7 +52,7 @@ def _words(columns: tuple[str, ...], usual: Vocabulary, mapping: object) -> Voca
         )
     known = {theirs: ours for theirs, ours in usual.columns.items() if ours in _OURS}
     words = _Words(known | {key(name): name for name in columns}, {})
-    for theirs, ours in _pairs(mapping):
+    for theirs, ours in read_pairs(mapping):
         if not words.column(ours) and key(ours) != IGNORE:
             raise InputError(
                 f"map {theirs}={ours}: {quote(ours)} is not a column of this chain's log. "

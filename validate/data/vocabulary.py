@@ -78,7 +78,7 @@ class Vocabulary:
         plain = [*_OF_OTHER_TOOLS, *table_columns(bank)]
         words = cls(meanings(_COLUMNS | dict.fromkeys(plain, "")), {})
         targets = [*_COLUMNS, *table_columns(bank), *EVENTS, *OUTCOMES, IGNORE]
-        for theirs, ours in _pairs(mapping):
+        for theirs, ours in read_pairs(mapping):
             if not (words.column(ours) or key(ours) in map(key, targets) or ours.isdecimal()):
                 raise InputError(
                     f"map {theirs}={ours}: {quote(ours)} is not one of our names, which go on the right. "
@@ -136,7 +136,7 @@ def word_key(word: object) -> str:
     return key(text) or text
 
 
-def _pairs(mapping: object) -> list[tuple[str, str]]:
+def read_pairs(mapping: object) -> list[tuple[str, str]]:
     if mapping is None:
         return []
     if isinstance(mapping, Mapping):

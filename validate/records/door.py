@@ -149,8 +149,9 @@ def _check_poisson(evidence: Evidence) -> None:
     # The clock changes pace only with a finite source, or when the bank fills and losses are not recorded.
     paces = 2 * len(arrivals) if bank.population < math.inf else 2 * int((inside >= bank.capacity).sum())
     doubt = visits.resolution * (paces**0.5 + len(visits.first) * top / rates.max())
+    came, times = np.bincount(of_arrival, minlength=len(rates)), np.bincount(period, exposure, len(rates))
     for p in np.flatnonzero(rates):
-        count, time = int((of_arrival == p).sum()), float(exposure[period == p].sum())
+        count, time = int(came[p]), float(times[p])
         if time > 0:
             where = f" from time {starts[p]:g}" if (rates > 0).sum() > 1 else ""
             evidence.rate(

@@ -25,6 +25,7 @@ from jockeyq.validate.records.visits import Visits
 from jockeyq.validate.records.window import find_window
 from jockeyq.validate.statistics import OPENING_DRAWS, Ruler, repeated_runs
 
+_BEYOND_CHANCE = 1e-7  # a rejection that may be a false alarm is named after those that cannot be
 _RULES_WEIGHT = 20.0  # twice that of the measures
 
 
@@ -81,7 +82,7 @@ def _suspects(rejected: list[Check]) -> list[Suspect]:
     """One for each key, in the order of the steps, with the plainest evidence against it."""
     found = []
     # Skipping a rest can make services overlap, and no other fault makes rests seem skipped.
-    rejected = sorted(rejected, key=lambda check: check.name != tellers.RESTS_TAKEN)
+    rejected = sorted(rejected, key=lambda x: (x.p_value > _BEYOND_CHANCE, x.name != tellers.RESTS_TAKEN))
     for key in dict.fromkeys(check.key for check in rejected):
         own = [check for check in rejected if check.key == key]
         # A wrong rate also spoils the distribution, and is the more useful thing to be told.
