@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jockeyq.analytic.chain import tallies
+from jockeyq.analytic.chain.bank_chain import BankChain
 from jockeyq.analytic.chain.explorer import Explorer, coming_on_duty, passage
 from jockeyq.analytic.chain.exploring import TAG_EVERYBODY, TAG_NEWCOMERS
 from jockeyq.analytic.chain.openings import Weighted
@@ -20,8 +21,11 @@ from jockeyq.model.waits import share_name
 from jockeyq.support.arrays import Floats, Ints
 
 OF_CUSTOMERS = {"W": "stayed", "Wq": "waited", "p_abandon": "gave_up"}
+TALLY_OF = {"stayed": "L", "waited": "Lq", "gave_up": "abandoned"}
 _SHARES = ("p_", "busy", "rest", "idle", "setup")
 _FIRST_STEPS = 100
+# Tolerances for chains above so many states. With a tag they have tens of times as many.
+_HASTY = ((400, 3e-6), (5000, 1e-4))
 
 
 class Fate(NamedTuple):
@@ -54,13 +58,13 @@ def tag(course: Course, period: int, mode: int, bank: Weighted, alone_from: int 
 
 
 class Follower:
-    """Follows customers through the periods of a course. `error` bounds the customers lost on the way."""
+    """Follows customers through the periods of a course. `error` estimates how many are lost on the way."""
 
     def __init__(self, course: Course) -> None:
         self._course, self._periods = course, course.bank.periods
         self._starts = [period.start for period in self._periods]
         self._spaces: dict[int, Explorer] = {}
-        self.error = 0.0
+        self.tolerance, self.error = course.tolerance, 0.0
 
     def present(self, period: int, time: float, bank: Weighted) -> Fate:
         """What is still to come for those who are in the bank."""
@@ -83,13 +87,14 @@ class Follower:
             return float(self.newcomers(leg.period, np.array([period.start]), bank, target).started[0])
 
         def rates(times: Floats) -> Floats:
-            evolution = Evolution(space, leg.before, self._course.tolerance)
+            evolution = Evolution(space, leg.before, self.tolerance)
             moments = [now for now, _ in evolution.through((times - leg.begins).tolist())]
             bank = Weighted(space.codes(), np.concatenate([padded(x, space.size) for x in moments], axis=1))
             return self.newcomers(leg.period, times, bank, target).started[:, None]
 
         expected = float(period.arrival_rate) * (period.end - period.start)
-        total, error = integrate(rates, [leg.begins, leg.ends], self._course.tolerance * expected)
+        points = 6 if self.tolerance > 1e-8 else 10
+        total, error = integrate(rates, [leg.begins, leg.ends], self.tolerance * expected, points)
         self.error += float(error[0])
         return float(total[0])
 
@@ -97,13 +102,16 @@ class Follower:
         for earlier in [number for number in self._spaces if number < period]:
             del self._spaces[earlier]
         weights = bank.weights.reshape(len(bank.codes), -1)
-        kept, _ = Weighted(bank.codes, weights).without_least(self._course.tolerance * weights.sum() / 100)
-        return tag(self._course, period, mode, kept)
+        kept, dropped = Weighted(bank.codes, weights).without_least(self.tolerance * weights.sum() / 50)
+        cohort = tag(self._course, period, mode, kept)
+        if dropped:
+            self.error += dropped / float(kept.weights.sum()) * float(cohort.weights.sum())
+        return cohort
 
     def _follow(self, first: int, cohort: Weighted, begins: Floats, ends: Floats) -> Fate:
         """Each lane from its own time in the period `first` to its own end."""
         course, sums = self._course, np.zeros((4, len(begins)))
-        tolerance = course.tolerance * float(cohort.weights.sum())
+        tolerance = self.tolerance * float(cohort.weights.sum())
         for number, period in enumerate(self._periods[first:], first):
             cohort, dropped = cohort.without_least(tolerance / 20)
             self.error += dropped
@@ -151,6 +159,11 @@ def first_look(course: Course, space: Explorer) -> float:
     return max(_FIRST_STEPS / (space.fastest() or math.inf), 1 / float(min(course.bank.service_rate)))
 
 
+def time_totals(chain: BankChain, occupancy: Floats) -> dict[str, float]:
+    """Every tally, and as "occupied" the time with somebody in the bank."""
+    return chain.totals(occupancy) | {"occupied": float(occupancy[chain.levels > 0].sum())}
+
+
 def summed(totals: Sequence[Mapping[str, float]]) -> dict[str, float]:
     return {name: sum(part[name] for part in totals) for name in totals[0]}
 
@@ -174,21 +187,24 @@ def intervals(
     within: Sequence[float] = (),
     to_the_end: bool = True,
     known: float = math.inf,
+    hasty: bool = False,
 ) -> Iterator[tuple[dict[str, float], Leg]]:
     """Each of `interval_totals` as soon as it is known, with its last leg. "error" is a share of customers.
 
     A cohort waits as long as everybody does in its interval, plus what remains for those who are there at
     its end, less the same at its beginning; without `to_the_end` such sums are left out. Customers who come
-    after `known` all count as in time.
+    after `known` all count as in time. If `hasty`, customers in a large chain are followed less closely.
     """
     follower, totals, owed = Follower(course), list[dict[str, float]](), None
     deadlines = [period.start - target for period in course.bank.periods for target in within]
     for leg in course.legs([*cuts, *(time for time in deadlines if cuts[0] < time < cuts[-1])]):
         if leg.ends <= cuts[0]:
             continue
+        coarser = [tolerance for size, tolerance in _HASTY if hasty and leg.chain.size > size]
+        follower.tolerance = max([course.tolerance, *coarser])
         if owed is None and to_the_end:
             owed = follower.present(leg.period, leg.begins, bank_at(leg, leg.before))
-        own = leg.chain.totals(leg.occupancy) | {"occupied": float(leg.occupancy[leg.chain.levels > 0].sum())}
+        own = time_totals(leg.chain, leg.occupancy)
         for target in within:
             in_time = follower.started_within(leg, target) if leg.begins < known else own["admitted"]
             own[share_name(target)] = in_time
@@ -198,7 +214,7 @@ def intervals(
         found = summed(totals)
         if owed is not None:
             before, owed = owed, follower.present(leg.period, leg.ends, bank_at(leg, leg.after))
-            for name, tally in (("waited", "Lq"), ("stayed", "L"), ("gave_up", "abandoned")):
+            for name, tally in TALLY_OF.items():
                 change = float(getattr(owed, name)[0] - getattr(before, name)[0])
                 found[name] = max(found[tally] + change, 0.0) if found["admitted"] else 0.0
         found["error"] = leg.error + (follower.error / found["admitted"] if found["admitted"] else 0.0)

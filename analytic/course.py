@@ -11,7 +11,7 @@ from jockeyq.analytic.chain import labels
 from jockeyq.analytic.chain.bank_chain import BankChain
 from jockeyq.analytic.chain.blueprint import Blueprint, require_exact
 from jockeyq.analytic.chain.explorer import Explorer, Passage, coming_on_duty
-from jockeyq.analytic.chain.openings import opening, traits_of
+from jockeyq.analytic.chain.openings import opening, traits_of, weighty
 from jockeyq.analytic.chain.size import NO_CUTOFF, estimate_states, state_limit
 from jockeyq.analytic.markov.evolution import TOLERANCE, Evolution, read_tolerance
 from jockeyq.analytic.markov.space import Limit, padded
@@ -157,7 +157,7 @@ class Course:
             start, dropped = self.opening.without_least(allowance)
             now = space.spread(*start)
         else:
-            kept = (last.after > allowance / len(last.after)).nonzero()[0]
+            kept = weighty(last.after, allowance).nonzero()[0]
             taking, codes = coming_on_duty(blueprint, self.max_states, last.space.codes(kept))
             numbers = space.enter(codes)
             picking = kept, np.arange(len(kept)), np.ones(len(kept)), len(kept)

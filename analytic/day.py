@@ -1,13 +1,21 @@
 """A working day, period by period, with queues carried over."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from jockeyq.analytic.cohorts import first_look, interval_measures, intervals, summed
+from jockeyq.analytic.cohorts import (
+    TALLY_OF,
+    Follower,
+    first_look,
+    interval_measures,
+    intervals,
+    summed,
+    time_totals,
+)
 from jockeyq.analytic.course import Course, Leg
 from jockeyq.analytic.markov.evolution import Evolution
+from jockeyq.analytic.markov.space import padded
 from jockeyq.model.bank import Bank, require_bank
 from jockeyq.model.measures import meaning
 from jockeyq.model.schedule import Period
@@ -52,7 +60,8 @@ class Day(Result):
     within: float | None  # the target of `p_within`
     measures: Mapping[str, float]
     periods: tuple[DayPeriod, ...]
-    error: float  # in a probability or a share of customers
+    error: float  # bounds the sum of the errors of the states' probabilities, at every time
+    customer_error: float  # the share of a period's customers lost from sight, for p_within and its own waits
 
     def to_frame(self) -> "polars.DataFrame":
         """A row for each period."""
@@ -76,19 +85,21 @@ class Day(Result):
         return Table(["from", "to", "rate", "tellers", *names], rows)
 
     def blocks(self) -> list[Block]:
-        meanings = {
-            **_MEANINGS,
-            "p_within": f"share of admitted customers whose service starts within {self.within or 0:g}",
-        }
-        rows = [
-            [name, number(x, 7), meanings.get(name) or meaning(name)] for name, x in self.measures.items()
-        ]
+        rows = [[name, number(x, 7), meaning_in_day(name, self.within)] for name, x in self.measures.items()]
         return [
             *self.bank.caveats,
-            f"{self.bank.kendall}, open from 0 to {self.periods[-1].end:g}; shares are right to about {self.error:.0e}.",
+            f"{self.bank.kendall}, open from 0 to {self.periods[-1].end:g}. "
+            f"Probabilities are right to {self.error:.0e}, and each period's shares of customers "
+            f"to about {self.customer_error:.0e}.",
             self.period_table(),
             Table(["measure", "the day", "meaning"], rows),
         ]
+
+
+def meaning_in_day(name: str, within: float | None) -> str:
+    if name == "p_within":
+        return f"share of admitted customers whose service starts within {within:g}"
+    return _MEANINGS.get(name) or meaning(name)
 
 
 def day(
@@ -98,13 +109,14 @@ def day(
     periods: object = None,
     unit: str | None = None,
     start: object = None,
-    tolerance: float = DAY_TOLERANCE,
+    tolerance: float | None = None,
     max_states: int | None = None,
 ) -> Day:
     """The exact measures of a bank that `closes`, for each period and for the day.
 
     `within` is a target for the wait. `periods` is a table of arrival rates and tellers, which replace the
-    bank's own; if it has clock times, `unit` names the model's unit of time.
+    bank's own; if it has clock times, `unit` names the model's unit of time. The default `tolerance` is
+    1e-9, eased in a large chain for p_within and for the waits of single periods.
     """
     require_bank(bank)
     if periods is not None:
@@ -112,14 +124,17 @@ def day(
     closes = closing_time(bank)
     target = None if within is None else float(values.non_negative("within", within))
     targets = [] if target is None else [target]
-    course = Course(bank, start, tolerance=tolerance, max_states=max_states)
-    found, of_open, overtime = list[DayPeriod](), list[dict[str, float]](), 0.0
-    with Progress("Following the day", len(bank.periods) - 1) as bar:
-        for totals, leg in intervals(course, [period.start for period in bank.periods], targets):
+    course = Course(
+        bank, start, tolerance=DAY_TOLERANCE if tolerance is None else tolerance, max_states=max_states
+    )
+    found, of_open, of_closed = list[DayPeriod](), list[dict[str, float]](), list[dict[str, float]]()
+    cuts = [period.start for period in bank.periods]
+    with Progress("Following the day", len(cuts) - 1) as bar:
+        for totals, leg in intervals(course, cuts, targets, hasty=tolerance is None):
             period = bank.periods[leg.period]
             bar.advance()
             if period.start >= closes:
-                overtime += totals["occupied"]
+                of_closed.append(totals)
                 continue
             of_open.append(totals | _duty(course, period, totals))
             at_end, inside = leg.chain.totals(leg.after), float(leg.after[leg.chain.levels > 0].sum())
@@ -130,18 +145,24 @@ def day(
                     period.start, period.end, float(period.arrival_rate), period.on_duty, FrozenMap(measures)
                 )
             )
-        overtime += _time_to_empty(course, leg)
-    whole = summed(of_open)
-    errors = sum(part["error"] * part["admitted"] for part in of_open) / (whole["admitted"] or math.inf)
-    measures = _measures(course, whole, closes, targets, overtime=overtime, p_overtime=min(inside, 1.0))
-    return Day(bank, target, FrozenMap(measures), tuple(found), max(errors, leg.error))
+        whole, late = summed(of_open), summed([_until_empty(course, leg), *of_closed])
+    # The day's sums need no tagged customer, but for those who were there at opening.
+    early = Follower(course).present(0, 0.0, course.opening)
+    for name, tally in TALLY_OF.items():
+        whole[name] = max(whole[tally] + late[tally] - float(getattr(early, name)[0]), 0.0)
+    measures = _measures(
+        course, whole, closes, targets, overtime=late["occupied"], p_overtime=min(inside, 1.0)
+    )
+    return Day(
+        bank, target, FrozenMap(measures), tuple(found), leg.error, max(part["error"] for part in of_open)
+    )
 
 
 def closing_time(bank: Bank) -> float:
     if bank.closes is None:
         raise InputError(
-            "A day needs a closing time. Give 'closes', as in --set closes=480, or a 'to' column in the table "
-            "of periods."
+            "A day needs a closing time. Give 'closes', as in --set closes=480, or a 'to' column in the "
+            "table of periods."
         )
     return float(bank.closes)
 
@@ -159,20 +180,23 @@ def _measures(
 ) -> dict[str, float]:
     """Those of the bank, then those that only a day has, then each teller's."""
     usual = interval_measures(course, totals, duration)
-    own = {"p_within": usual.pop(share_name(target)) for target in targets}
+    own = {"p_within": usual.pop(share_name(targets[0]))} if targets else {}
     own |= {"offered": totals["offered"], "admitted": totals["admitted"], "lost": totals["blocked"]}
     own["served"] = totals["admitted"] - totals["gave_up"]
     own["utilisation"] = min(totals["busy_on_duty"] / totals["on_duty"], 1.0)
     return {name: x for name, x in usual.items() if not name[-1].isdigit()} | own | extras | usual
 
 
-def _time_to_empty(course: Course, last: Leg) -> float:
-    """In the last period, which never ends."""
+def _until_empty(course: Course, last: Leg) -> dict[str, float]:
+    """The totals of the last period, which never ends, as far as they concern customers."""
     space, now, _, _ = course.begin(last.period + 1, last, course.tolerance / 10)
-    evolution, total, time = Evolution(space, now, course.tolerance / 10), 0.0, 4 * first_look(course, space)
+    evolution, time, spent = (
+        Evolution(space, now, course.tolerance / 10),
+        4 * first_look(course, space),
+        now[:0],
+    )
     while True:
         now, integral = (x[:, 0] for x in evolution.until(time))
-        occupied = space.levels()[: len(now)] > 0
-        total, time = total + float(integral[occupied].sum()), 2 * time
-        if now[occupied].sum() <= course.tolerance / 1000:
-            return total
+        spent, time = padded(spent, len(integral)) + integral, 2 * time
+        if now[space.levels()[: len(now)] > 0].sum() <= course.tolerance / 1000:
+            return time_totals(space.chain(now), padded(spent, space.size))

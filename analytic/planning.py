@@ -53,7 +53,7 @@ def plan_run(course: Course, measure: str, bias: object, precision: object) -> R
     solution = course.solution or solve(course.bank, max_states=course.max_states)
     if measure not in solution.measures:
         raise InputError(
-            f"measure = {quote(measure)}: this bank has no such measure. {suggest(measure, solution.measures)}"
+            f"measure = {quote(measure)}: there is no such measure. {suggest(measure, solution.measures)}"
         )
     steady = solution.measures[measure]
     if not steady > 0:
@@ -91,7 +91,7 @@ def _warmup(course: Course, measure: str, steady: float, bias: float) -> float:
 
     def deviations(times: Floats) -> Floats:
         tops, bottoms = curve(times).T
-        return np.abs(tops / np.maximum(bottoms, 1e-300) / steady - 1)
+        return np.asarray(np.abs(tops / np.maximum(bottoms, 1e-300) / steady - 1))
 
     first = 0.01 / space.fastest()
     last = 2 * max(curve.begins[-1], first)

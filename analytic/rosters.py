@@ -84,7 +84,7 @@ class RosterSearch:
         target, whole = self._target, len(roster) == len(self._starts)
         reach = self._cuts[changed] - (math.inf if target.mean_wait and whole else target.within or 0.0)
         cuts = self._cuts[max(bisect.bisect_right(self._cuts, reach) - 1, 0) : len(roster) + 1]
-        bank = self.staffed([*roster, *roster[-1:] * (len(self._starts) - len(roster))])
+        bank = self.staffed([*roster, *[roster[-1]] * (len(self._starts) - len(roster))])
         return map(target.shortfall, target.period_totals(bank, cuts, self._max_states, not whole))
 
     def _floors(self) -> list[int]:
@@ -156,7 +156,7 @@ class RosterSearch:
         return roster
 
     def _search(self, part: list[int], floors: Sequence[int], best: list[int]) -> bool:
-        """Try every cheaper roster that begins with `part`, and keep any in `best`. False if trials run out."""
+        """Try every cheaper roster that begins with `part`, keeping any in `best`. False if cut short."""
         place = len(part)
         for count in range(floors[place], self._most + 1):
             trial = [*part, count]

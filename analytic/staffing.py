@@ -57,7 +57,7 @@ class Staffing(Result):
             verdict = f"Tellers needed for {self.target} {span}: {self.tellers}. " + (
                 "This is proved minimal: every smaller number fails."
                 if self.proved
-                else "This is not proved minimal: for a smaller number, a steady state could not be ruled out."
+                else "This is not proved minimal: a smaller number may have a steady state."
             )
         else:
             verdict = (
@@ -66,7 +66,8 @@ class Staffing(Result):
             ) + (
                 "This is proved minimal: no roster with less teller time meets the target."
                 if self.proved
-                else f"This is not proved minimal. No one period can lose a teller, and no roster can do with less than {self.least_time:g}."
+                else f"This is not proved minimal. No one period can lose a teller, and no "
+                f"roster can do with less than {self.least_time:g}."
             )
         figures = Table(["measure", "value"], [[name, number(x, 7)] for name, x in self.measures.items()])
         return [*self.bank.caveats, verdict, *([self.day.period_table()] if self.day else []), figures]

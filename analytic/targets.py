@@ -84,7 +84,7 @@ class Target:
         within = [] if self.within is None else [self.within]
         known = cuts[-1] - (self.within or 0.0) if open_ended else math.inf
         for totals, _ in intervals(
-            course, cuts, within, self.mean_wait is not None and not open_ended, known
+            course, cuts, within, self.mean_wait is not None and not open_ended, known, hasty=True
         ):
             yield totals
 

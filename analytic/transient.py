@@ -91,7 +91,7 @@ class Transient(Result):
             **({"warmup": self.plan.warmup, "length": self.plan.length} if self.plan else {}),
         }
         return polars.DataFrame(
-            {"measure": list(found), "value": polars.Series(list(found.values()), dtype=float)}
+            {"measure": list(found), "value": polars.Series(list(found.values()), dtype=polars.Float64)}
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -101,8 +101,8 @@ class Transient(Result):
         blocks: list[Block] = [*self.bank.caveats]
         if len(self.times) or self.over:
             blocks.append(
-                f"{self.bank.kendall}: {self.states:,} states; the errors of their probabilities add up to at "
-                f"most {self.error:.0e}."
+                f"{self.bank.kendall}: {self.states:,} states; the errors of their probabilities add up to "
+                f"at most {self.error:.0e}."
             )
         cells = {name: [number(x) for x in column.tolist()] for name, column in self.measures.items()}
         if len(self.times) > _MOST_COLUMNS:

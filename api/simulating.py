@@ -2,6 +2,7 @@
 
 from jockeyq.model.bank import Bank
 from jockeyq.model.states import is_stationary
+from jockeyq.model.waits import QUANTILES, read_quantiles, read_times
 from jockeyq.sim.experiment import plan_experiment
 from jockeyq.sim.logs import Walkthrough, walk_through
 from jockeyq.sim.simulation import Simulation, run_experiment
@@ -9,7 +10,7 @@ from jockeyq.support import values
 from jockeyq.support.errors import InputError
 from jockeyq.support.files import PathLike, require_distinct
 
-_LEAST_FOR_PRECISION = 10
+_LEAST_FOR_PRECISION, _MOST_TIMES = 10, 2000
 
 
 def simulate(
@@ -27,6 +28,8 @@ def simulate(
     scheduler: object = None,
     trace: PathLike | None = None,
     customers: PathLike | None = None,
+    at: object = None,
+    quantiles: object = QUANTILES,
 ) -> Simulation:
     """Simulate independent replications from time 0 to `horizon`, and measure from `warmup` on.
 
@@ -35,9 +38,11 @@ def simulate(
     states to probabilities, or "stationary". `precision`, such as "0.5%", adds replications until the
     intervals of L, W and throughput are that narrow. `workers` defaults to all cores; `scheduler` is a
     Dask address or client. Neither changes the numbers. `trace` and `customers` name files for a state
-    log and for customer records.
+    log and for customer records. `at`, a time or a list of them, adds the share whose service starts by
+    each, and the moments and `quantiles` of the wait and of the time in the bank.
     """
     require_distinct(trace=trace, customers=customers)
+    times, shares = [] if at is None else read_times("at", at, _MOST_TIMES), read_quantiles(quantiles)
     wanted = None if precision is None else values.share("precision", precision)
     if wanted is not None:
         replications = max(values.whole("replications", replications), _LEAST_FOR_PRECISION)
@@ -56,7 +61,14 @@ def simulate(
             "A state log or customer records are written on this machine. Leave out the scheduler."
         )
     return run_experiment(
-        experiment, precision=wanted, workers=workers, scheduler=scheduler, trace=trace, customers=customers
+        experiment,
+        precision=wanted,
+        workers=workers,
+        scheduler=scheduler,
+        trace=trace,
+        customers=customers,
+        at=times,
+        quantiles=shares,
     )
 
 

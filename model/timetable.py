@@ -1,6 +1,7 @@
 """A day's periods from a table: when each begins, how many come, and how many tellers are on duty."""
 
 import re
+from datetime import date
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from jockeyq.support.tables.sheet import Cells, Sheet
 
 MAX_PERIODS = 10_000
+_DAY, _NO_DATE = 24 * 3600, "1899-12-31"  # seconds; and the date that spreadsheets give a bare time
 _SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": 3600}
 _NAMES = {
     "from": ("from", "start", "starts", "start_time", "begin", "begins", "time"),
@@ -22,7 +24,10 @@ _NAMES = {
 }
 _ROLE_OF = {name: role for role, names in _NAMES.items() for name in names}
 _NEARLY_KNOWN = re.compile(r"arriv|rate|teller|staff|duty|customer")
-_CLOCK = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d))?\s*(?:([ap])\.?m\.?)?", re.IGNORECASE)
+_CLOCK = re.compile(
+    r"(?:(\d{4}-\d\d-\d\d)[ T])?(\d{1,2}):([0-5]\d)(?::([0-5]\d)(?:\.0*)?)?\s*(?:([ap])\.?m\.?)?",
+    re.IGNORECASE,
+)
 _LAYOUT = "Give 'from', perhaps 'to', and any of 'arrival_rate' (or 'arrivals', a count) and 'tellers'."
 
 
@@ -107,8 +112,8 @@ def _times(
         else _numbers(cells, columns[role])
         for role in ("from", "to")
     )
-    if seconds and ends and ends[-1] == 0:
-        ends[-1] = Fraction(24 * 3600, seconds)
+    if seconds and ends and ends[-1] < starts[-1] and ends[-1] * seconds % _DAY == 0:
+        ends[-1] += Fraction(_DAY, seconds)
     for row, start in enumerate(starts):
         if row and start <= starts[row - 1]:
             raise cells.refuse(
@@ -140,9 +145,18 @@ def _numbers(cells: "Cells", name: str) -> list[Fraction]:
 def _clocks(cells: "Cells", name: str, seconds: int) -> list[Fraction]:
     times = []
     for row, text in enumerate(cells.frame[name]):
-        match = _CLOCK.fullmatch(text or "")
-        if match is None or int(match[1]) > (12 if match[4] else 48):
-            raise cells.refuse(row, name, "give a clock time, such as 9:30, as the other cells do.")
-        hours = int(match[1]) % 12 + 12 * (match[4].lower() == "p") if match[4] else int(match[1])
-        times.append(Fraction(3600 * hours + 60 * int(match[2]) + int(match[3] or 0), seconds))
+        try:
+            times.append(Fraction(_in_seconds(text or ""), seconds))
+        except ValueError:
+            raise cells.refuse(row, name, "give a clock time, such as 9:30, as the other cells do.") from None
     return times
+
+
+def _in_seconds(text: str) -> int:
+    match = _CLOCK.fullmatch(text)
+    if match is None or int(match[2]) > (12 if match[5] else 48):
+        raise ValueError(text)
+    day, hour, minute, second, half = match.groups()
+    days = (date.fromisoformat(day or _NO_DATE) - date.fromisoformat(_NO_DATE)).days
+    hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
+    return _DAY * days + 3600 * hours + 60 * int(minute) + int(second or 0)

@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,13 +13,15 @@ import numpy as np
 from jockeyq.model.bank import Bank
 from jockeyq.model.measures import measure_table
 from jockeyq.model.states import StateChances
+from jockeyq.model.waits import QUANTILES, share_name, summary_table
 from jockeyq.sim import world
 from jockeyq.sim.estimates import Estimate, estimate, quotients, ratios, upper_bound
 from jockeyq.sim.experiment import BATCHES, Experiment, require_feasible
 from jockeyq.sim.logs import customer_frame, state_frame
 from jockeyq.sim.running import Tallied, run_here, run_replications
+from jockeyq.sim.waits import WaitEstimates, Watched, run_watched, wait_estimates, watch_replications
 from jockeyq.support.arrays import Floats, frozen
-from jockeyq.support.display import Block, rounded
+from jockeyq.support.display import Block, Table, rounded
 from jockeyq.support.files import PathLike
 from jockeyq.support.progress import Progress
 from jockeyq.support.results import FrozenMap, Result, plain
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     import polars
 
 PRECISE_MEASURES = ("L", "W", "throughput")
+_MOST_SHARES_SHOWN = 3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,6 +50,8 @@ class Simulation(Result):
     runs: Mapping[str, Floats]  # the measures, `offered` and `admitted`, in each replication
     day: Mapping[str, Estimate]  # `served` and `overtime`, if the runs cover a whole working day
     periods: tuple[Mapping[str, Estimate], ...]  # the measures in each period, if there are several
+    shares: Mapping[str, Estimate] = field(default_factory=FrozenMap)  # `p_within_5` and so on, if asked for
+    waits: WaitEstimates | None = None  # likewise
 
     def to_frame(self) -> "polars.DataFrame":
         """The replication table."""
@@ -54,7 +60,7 @@ class Simulation(Result):
         return polars.DataFrame({"run": np.arange(1, self.replications + 1), **self.runs}, nan_to_null=True)
 
     def to_dict(self) -> dict[str, Any]:
-        names = (field.name for field in dataclasses.fields(self) if field.name not in ("runs", "start"))
+        names = (each.name for each in dataclasses.fields(self) if each.name not in ("runs", "start"))
         return {name: plain(getattr(self, name)) for name in names}
 
     def blocks(self) -> list[Block]:
@@ -66,7 +72,35 @@ class Simulation(Result):
             f"seed {self.seed}.{batches}"
         )
         cells = {name: estimate_cells(found) for name, found in {**self.measures, **self.day}.items()}
-        return [*self.bank.caveats, heading, measure_table(["mean", "95% low", "95% high"], cells)]
+        columns = ["mean", "95% low", "95% high"]
+        blocks: list[Block] = [*self.bank.caveats, heading, measure_table(columns, cells)]
+        if self.waits:
+            rows = [[name.rpartition("_")[2], *estimate_cells(found)] for name, found in self.shares.items()]
+            blocks.append(
+                Table(["time", *columns], rows, "Share of admitted customers whose service has started")
+            )
+            blocks.append(summary_table(self.waits.wait, self.waits.stay, 3))
+        return blocks + ([self._period_table()] if self.periods else [])
+
+    def _period_table(self) -> Table:
+        names = ["L", "Wq", *list(self.shares)[:_MOST_SHARES_SHOWN], "p_block"]
+        rows = [
+            [f"{begin:g}", f"{end:g}", *(_with_margin(found[name]) for name in names)]
+            for (begin, end), found in zip(
+                _spans(self.bank, self.warmup, self.horizon), self.periods, strict=True
+            )
+        ]
+        return Table(["from", "to", *names], rows)
+
+
+def _with_margin(found: Estimate) -> str:
+    margin = f" ± {found.half_width:.2g}" if found.half_width > 0 else ""
+    return rounded(found.mean, found.half_width) + margin
+
+
+def _spans(bank: Bank, warmup: float, horizon: float) -> list[list[float]]:
+    spans = ([max(period.start, warmup), min(period.end, horizon)] for period in bank.periods)
+    return [span for span in spans if span[0] < span[1]]
 
 
 def estimate_cells(found: Estimate) -> list[str]:
@@ -81,15 +115,24 @@ def run_experiment(
     scheduler: object = None,
     trace: PathLike | None = None,
     customers: PathLike | None = None,
+    at: Sequence[float] = (),
+    quantiles: Sequence[float] = QUANTILES,
 ) -> Simulation:
-    """With `precision`, add replications until each of `PRECISE_MEASURES` is known to within that share."""
+    """With `precision`, add replications until each of `PRECISE_MEASURES` is known to within that share.
+
+    With times `at`, estimate the distribution of the wait too.
+    """
+    targets = sorted(set(at))
+    tallied: Tallied | Watched | None = None
     if precision is not None:
         experiment, tallied = _until_precise(experiment, precision, workers, scheduler)
     if trace or customers:
-        tallied = _run_logged(experiment, trace, customers)
-    elif precision is None:
+        tallied = _run_logged(experiment, trace, customers, targets)
+    elif targets:
+        tallied = watch_replications(targets, experiment, range(experiment.replications), workers, scheduler)
+    elif tallied is None:
         tallied = run_replications(experiment, range(experiment.replications), workers, scheduler)
-    return summarise(experiment, tallied)
+    return summarise(experiment, tallied, targets, quantiles)
 
 
 def _until_precise(
@@ -118,7 +161,9 @@ def _until_precise(
         tallied = Tallied(*map(np.concatenate, zip(tallied, more, strict=True)))
 
 
-def _run_logged(experiment: Experiment, trace: PathLike | None, customers: PathLike | None) -> Tallied:
+def _run_logged(
+    experiment: Experiment, trace: PathLike | None, customers: PathLike | None, targets: Sequence[float]
+) -> Tallied | Watched:
     from jockeyq.support.tables.writing import appending
 
     with ExitStack() as stack:
@@ -127,7 +172,7 @@ def _run_logged(experiment: Experiment, trace: PathLike | None, customers: PathL
         add_customers = stack.enter_context(appending(customers)) if customers else None
         if add_customers:
             add_customers(customer_frame(experiment, np.empty((0, 6))))
-        return run_here(
+        return (partial(run_watched, targets) if targets else run_here)(
             experiment,
             range(experiment.replications),
             states=(lambda rows: add_states(state_frame(experiment.bank, rows))) if add_states else None,
@@ -138,22 +183,26 @@ def _run_logged(experiment: Experiment, trace: PathLike | None, customers: PathL
         )
 
 
-def summarise(experiment: Experiment, tallied: Tallied) -> Simulation:
+def summarise(
+    experiment: Experiment,
+    tallied: Tallied | Watched,
+    targets: Sequence[float] = (),
+    quantiles: Sequence[float] = QUANTILES,
+) -> Simulation:
     bank, tallies = experiment.bank, tallied.tallies
-    whole = _window(experiment, tallies, [experiment.warmup, experiment.horizon])
+    window = partial(_window, experiment, tallied, targets)
+    whole = window([experiment.warmup, experiment.horizon])
     runs = {name: quotients(*parts) for name, parts in whole.items()}
     runs |= {"offered": whole["p_block"][1], "admitted": whole["W"][1]}
     samples = whole
     if experiment.replications == 1:
-        samples = _window(
-            experiment, tallies, np.linspace(experiment.warmup, experiment.horizon, BATCHES + 1).tolist()
-        )
+        samples = window(np.linspace(experiment.warmup, experiment.horizon, BATCHES + 1).tolist())
     day = {}
     if bank.closes and experiment.horizon >= bank.closes and not experiment.warmup:
         served = runs["admitted"] - tallies[:, :, -1, world.GAVE_UP].sum(axis=1)
         day = {"served": served, "overtime": np.maximum(tallied.last_exits - float(bank.closes), 0)}
-    spans = [[max(p.start, experiment.warmup), min(p.end, experiment.horizon)] for p in bank.periods]
-    spans = [span for span in spans if span[0] < span[1]]
+    spans, measures = _spans(bank, experiment.warmup, experiment.horizon), dict(_estimates(samples))
+    shares = FrozenMap({name: measures.pop(name) for name in dict.fromkeys(map(share_name, targets))})
     return Simulation(
         bank=bank,
         horizon=experiment.horizon,
@@ -164,20 +213,28 @@ def summarise(experiment: Experiment, tallied: Tallied) -> Simulation:
         step=experiment.step,
         start=experiment.start,
         events=int(tallies[:, :, -1, world.EVENTS].sum()),
-        measures=_estimates(samples),
+        measures=FrozenMap(measures),
         runs=FrozenMap({name: frozen(column) for name, column in (runs | day).items()}),
         day=_estimates({name: (column, np.ones(len(column))) for name, column in day.items()}),
-        periods=tuple(_estimates(_window(experiment, tallies, span)) for span in spans)
-        if len(spans) > 1
-        else (),
+        periods=tuple(_estimates(window(span)) for span in spans) if len(spans) > 1 else (),
+        shares=shares,
+        waits=wait_estimates(tallied, quantiles) if isinstance(tallied, Watched) else None,
     )
 
 
-def _window(experiment: Experiment, tallies: Floats, bounds: list[float]) -> dict[str, tuple[Floats, Floats]]:
+def _window(
+    experiment: Experiment, tallied: Tallied | Watched, targets: Sequence[float], bounds: list[float]
+) -> dict[str, tuple[Floats, Floats]]:
     """A sample for each replication between each two neighbouring `bounds`, which are among the cuts."""
-    places = np.searchsorted(experiment.cuts, bounds, "right")
+    tallies, places = tallied.tallies, np.searchsorted(experiment.cuts, bounds, "right")
     sums = np.add.reduceat(tallies[:, : places[-1]], places[:-1], axis=1)
-    return ratios(experiment.bank, sums.reshape(-1, *sums.shape[2:]), np.tile(np.diff(bounds), len(tallies)))
+    found = ratios(experiment.bank, sums.reshape(-1, *sums.shape[2:]), np.tile(np.diff(bounds), len(tallies)))
+    if isinstance(tallied, Watched):
+        counts = np.add.reduceat(tallied.in_time[:, : places[-1]], places[:-1], axis=1).cumsum(axis=2)
+        found |= {
+            share_name(time): (counts[:, :, i].ravel(), found["W"][1]) for i, time in enumerate(targets)
+        }
+    return found
 
 
 def _estimates(samples: Mapping[str, tuple[Floats, Floats]]) -> Mapping[str, Estimate]:

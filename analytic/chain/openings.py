@@ -1,6 +1,6 @@
 """A start as users give it, as weights of rows of codes."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from jockeyq.analytic.chain.blueprint import Blueprint
 from jockeyq.analytic.chain.rules import STATUS_BITS
 from jockeyq.model.bank import Bank
 from jockeyq.model.states import StateChances, state_columns
-from jockeyq.support.arrays import Floats, Ints
+from jockeyq.support.arrays import Flags, Floats, Ints, sums_by
 
 
 class Weighted(NamedTuple):
@@ -20,8 +20,14 @@ class Weighted(NamedTuple):
     def without_least(self, allowance: float) -> tuple["Weighted", float]:
         """Without rows that together weigh less than `allowance`, and what those do weigh."""
         totals = self.weights if self.weights.ndim == 1 else self.weights.sum(axis=1)
-        kept = totals > allowance / max(len(totals), 1)
+        kept = weighty(totals, allowance)
         return Weighted(self.codes[kept], self.weights[kept]), float(totals[~kept].sum())
+
+
+def weighty(weights: Floats, allowance: float) -> Flags:
+    """All but the least, who together weigh no more than `allowance`."""
+    sizes = np.frexp(weights)[1] + 1100
+    return np.asarray((np.cumsum(sums_by(sizes, weights)) > allowance)[sizes] & (weights > 0))
 
 
 def traits_of(bank: Bank, start: StateChances) -> Sequence[Hashable]:
@@ -32,12 +38,11 @@ def traits_of(bank: Bank, start: StateChances) -> Sequence[Hashable]:
     # Two distributions whose characteristic functions agree at a random point are the same.
     point = np.random.default_rng(0).uniform(0, 2 * np.pi, len(columns))
     angles = start.rows @ point
-    value: Callable[[Floats], complex] = lambda shift: complex(start.chances @ np.exp(1j * (angles + shift)))  # noqa: E731
-    plain, firsts, traits = value(np.zeros(1)), list[int](), []
+    plain, firsts, traits = start.chances @ np.exp(1j * angles), list[int](), []
     for i in range(tellers):
         for first in firsts:
             swap = (start.rows[:, own[i]] - start.rows[:, own[first]]) @ (point[own[first]] - point[own[i]])
-            if abs(value(swap) - plain) < 1e-13:
+            if abs(start.chances @ np.exp(1j * (angles + swap)) - plain) < 1e-13:
                 traits.append(first)
                 break
         else:

@@ -120,7 +120,7 @@ class Evolution:
         assert self._limit
         if self._curve:
             self._curve.add_constant(self.time, self._limit.probabilities)
-        limit = self._limit.probabilities[:, None]
+        limit = padded(self._limit.probabilities, self.space.size)[:, None]
         return time, limit, limit * (time - self.time)
 
     def _squares_best(self, waiting: deque[float]) -> bool:

@@ -16,7 +16,7 @@ from jockeyq.support.kernels import lean_kernel, subroutine
 LOWEST_FLOOR = 1e-200
 _SMALLEST_WEIGHT = 1e-100
 _MOST_ROWS, _ROW_ENTRIES = 32, 8_000_000
-_SOON_NEEDED = 0.01  # of the floor: edge states this likely are expanded along with one that must be
+_SOON_NEEDED = 0.03  # of the floor: edge states this likely are expanded along with one that must be
 
 _STATE, _LOW, _HIGH, _NEXT_LOW, _NEXT_HIGH, _BOTTOM, _TOP, _WORK = range(8)
 _FLOOR, _ALLOWANCE, _DROPPED, _LOST = range(4)
@@ -122,7 +122,7 @@ class Stepper:
                 edge = space.edge()
                 chances = rows[0].reshape(-1, lanes)[edge].sum(axis=1)
                 wanted = edge[chances >= _SOON_NEEDED * account[_FLOOR] / reach[done]]
-                space.grow(wanted, 32 + len(wanted) // 2)
+                space.grow(wanted, 32 + min(len(wanted) // 2, 200))
                 if space.size * lanes > rows.shape[1]:
                     rows = self._rows(rows[:2])
 
@@ -230,6 +230,6 @@ def _settle_account(account: Floats, lost: float) -> None:
     if lost > allowance:
         floor *= 0.7 * allowance / lost
     elif lost < 0.5 * allowance:
-        floor = min(1.1 * floor, 0.02 * allowance)
+        floor = min((1.1 if lost > 0.1 * allowance else 1.5) * floor, 0.02 * allowance)
     account[_FLOOR], account[_DROPPED] = max(floor, LOWEST_FLOOR), 0.0
     account[_LOST] += lost

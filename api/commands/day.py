@@ -16,7 +16,9 @@ def run(
     periods: Periods = None,
     unit: Unit = None,
     start: Start = None,
-    tolerance: Annotated[float, typer.Option(help="The error allowed in a share. Larger is faster.")] = 1e-9,
+    tolerance: Annotated[
+        float | None, typer.Option(help="The error allowed in a share. Default: by the chain's size.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="Write each period's measures to a table file.")] = None,
     approximate: Approximate = False,
     max_states: MaxStates = None,

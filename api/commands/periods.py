@@ -30,7 +30,7 @@ def load_day(
     approximate: bool = False,
     roster: bool = True,
 ) -> "Bank":
-    """The table's keys replace the model's, and --set replaces both. Without `roster` its tellers do not count."""
+    """The table replaces the model's keys, and --set both. Without `roster` its tellers do not count."""
     if periods is None:
         if unit is not None:
             raise InputError(

@@ -3,7 +3,18 @@ from typing import Annotated
 
 import typer
 
-from jockeyq.commands.common import AsJson, Model, Scheduler, Seed, Settings, Start, Workers, load_bank, show
+from jockeyq.commands.common import (
+    AsJson,
+    Model,
+    Scheduler,
+    Seed,
+    Settings,
+    Start,
+    Workers,
+    read_numbers,
+    show,
+)
+from jockeyq.commands.periods import Periods, Unit, load_day
 from jockeyq.support.errors import InputError
 
 
@@ -22,6 +33,11 @@ def run(
     precision: Annotated[
         str | None, typer.Option(help="Add runs until L, W and throughput are this precise, such as 0.5%.")
     ] = None,
+    at: Annotated[
+        str | None, typer.Option(help="Also estimate the wait's distribution, at times such as 1,5.")
+    ] = None,
+    periods: Periods = None,
+    unit: Unit = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     out: Annotated[Path | None, typer.Option(help="Write each run's measures to a table file.")] = None,
@@ -42,16 +58,16 @@ def run(
     from jockeyq.support.results import Result
     from jockeyq.support.tables.writing import require_writable, write_table
 
-    bank = load_bank(model, settings)
-    require_distinct(model=model, out=out, trace=trace, customers=customers)
+    bank = load_day(model, settings, periods, unit)
+    require_distinct(model=model, periods=periods, out=out, trace=trace, customers=customers)
     if out:
         require_writable(out)
     result: Result
     if explain is not None:
-        if method != "event" or trace or customers or precision:
+        if method != "event" or trace or customers or precision or at:
             raise InputError(
                 "--explain shows one run of the event method. "
-                "Leave out --method, --trace, --customers and --precision."
+                "Leave out --method, --trace, --customers, --precision and --at."
             )
         result = walkthrough(bank, events=explain, seed=seed, start=start)
     else:
@@ -69,6 +85,7 @@ def run(
             scheduler=scheduler,
             trace=trace,
             customers=customers,
+            at=None if at is None else read_numbers("--at", at),
         )
     if out:
         write_table(result.to_frame(), out)
