@@ -10,7 +10,7 @@ from jockeyq.support.errors import InputError, quote, suggest
 from jockeyq.support.tables.reading import open_table
 from jockeyq.validate.data.content import STATE_LOG, Data
 from jockeyq.validate.data.source import Source
-from jockeyq.validate.data.vocabulary import IGNORE, Vocabulary, read_pairs, key, word_key
+from jockeyq.validate.data.vocabulary import IGNORE, Vocabulary, key, read_pairs, word_key
 
 _OURS = ("time", "run")
 

@@ -152,7 +152,7 @@ def _check_rates(
     )
     leaving = sums_by(sources, pairs.rates, pairs.size)[visited]
     scaled, blur = leaving * np.append(durations, ages), resolution * leaving.max()
-    what = "holding times, each over its mean,"
+    what = "holding times (in units of their means)"
     findings.checks += statistics.holding_time_checks(
         what, "log", _UNIT, scaled[: len(moved)], blur, scaled[len(moved) :]
     )

@@ -1,4 +1,4 @@
-"""L in Storm's exact and parametric engines. Usage: python -m peers.storm_algebra fractions|one|four CAPACITY"""
+"""L in Storm, exact or parametric. Usage: python -m peers.storm_algebra fractions|one|four CAPACITY"""
 
 import json
 import sys
