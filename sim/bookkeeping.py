@@ -131,8 +131,8 @@ def stop_clock(rules: Rules, world: World, slot: int) -> None:
 @subroutine
 def set_pace(rules: Rules, world: World, slot: int, rate: float, now: float) -> None:
     """Let a slot's event come at `rate` from now on. Having no memory, its clock may simply start again."""
-    world.laws[PURPOSES * slot + GAPS].a = 1 / rate
     if rate:
+        world.laws[PURPOSES * slot + GAPS].a = 1 / rate
         start_clock(rules, world, slot, GAPS, now)
     else:
         stop_clock(rules, world, slot)

@@ -140,3 +140,10 @@ def test_bad_options_are_refused(cli, options, words):
     outcome = cli("simulate", *options.split())
     assert outcome.status == 2
     assert words in outcome.err
+
+
+@pytest.mark.parametrize("method", ["event", "step", "customer"])
+def test_closing_leaves_the_next_run_its_own_arrivals(method):
+    gaps = {"distribution": "deterministic", "value": 1}
+    bank = Bank(capacity=99, arrival_time=gaps, service_rate=1, closes=50.5)
+    assert simulate(bank, replications=200, seed=1, method=method).runs["offered"].tolist() == [50] * 200
