@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,10 +11,10 @@ import numpy as np
 from jockeyq.analytic.chain.bank_chain import BankChain
 from jockeyq.analytic.chain.blueprint import Blueprint
 from jockeyq.analytic.chain.openings import opening
-from jockeyq.analytic.chain.size import Cutoff
+from jockeyq.analytic.chain.size import Cutoff, state_limit
 from jockeyq.analytic.chain.store import packed
 from jockeyq.analytic.chain.tallies import Definition, definitions, state_tallies
-from jockeyq.analytic.cohorts import summed
+from jockeyq.analytic.cohorts import interval_totals, summed
 from jockeyq.analytic.course import Course, Leg
 from jockeyq.analytic.markov.evolution import evolve
 from jockeyq.analytic.markov.moments import (
@@ -40,8 +41,10 @@ Combination = Mapping[
 SETTLED, NEARLY_SETTLED = 15, 7  # relaxation times, from which the long-run form is used, and may be used
 MAX_WORK = 1e10  # as `collecting_work` counts
 MAX_SETTLED_ENTRIES = 4e6  # states times combinations
-_QUICK_EVENTS, _QUICK_WORK = 100, 3e9
-_NEGLIGIBLE, _LIKELY = 1e-17, 1e-10
+_QUICK_EVENTS, _QUICK_WORK, _FEW_STATES = 100, 3e9, 2000
+_NEGLIGIBLE, _LIKELY, _TOLERANCE = 1e-17, 1e-10, 1e-9
+_LEAST_WORK, _MOST_UNSETTLED = 100, 200_000  # for a state and an event; and states
+_COHORT_TOLERANCE = 3e-8
 
 
 class _Settled(NamedTuple):
@@ -71,7 +74,10 @@ class FiniteRuns:
     def __init__(
         self, bank: Bank, start: object = None, *, lump: bool = True, max_states: int | None = None
     ) -> None:
-        self.bank, self.course = bank, Course(bank, start, lump=lump, max_states=max_states)
+        self.bank, self.course = (
+            bank,
+            Course(bank, start, lump=lump, tolerance=_TOLERANCE, max_states=max_states),
+        )
         self._legs: dict[tuple[float, float], list[Leg]] = {}
 
     @cached_property
@@ -117,9 +123,24 @@ class FiniteRuns:
             found[short] = self._collect(combinations, begin, ends[short])
         return found
 
+    def cohort(self, begin: float, end: float, within: Sequence[float] = ()) -> dict[str, float]:
+        """`totals`, with sums over the customers who are admitted then, each followed to the end."""
+        course = copy(self.course)
+        course.tolerance = _COHORT_TOLERANCE
+        return interval_totals(course, [begin, end], within)[0]
+
+    def _limited(self, states: float) -> Course:
+        course = copy(self.course)
+        course.max_states = min(
+            max(int(states), _FEW_STATES), _MOST_UNSETTLED, state_limit(course.max_states)
+        )
+        return course
+
     def _legs_between(self, begin: float, end: float) -> list[Leg]:
         if (begin, end) not in self._legs:
-            self._legs = {(begin, end): [leg for leg in self.course.legs([begin, end]) if leg.ends > begin]}
+            # A chain too large for its moments to be afforded is refused as it grows, not afterwards.
+            course = self._limited(MAX_WORK / _LEAST_WORK / (30 + (end - begin) * event_rate(self.bank)))
+            self._legs = {(begin, end): [leg for leg in course.legs([begin, end]) if leg.ends > begin]}
         return self._legs[begin, end]
 
     def _collect(self, combinations: Sequence[Combination], begin: float, ends: Floats) -> Floats:

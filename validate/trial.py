@@ -8,6 +8,7 @@ import numpy as np
 
 from jockeyq.analytic.finite_runs import SETTLED, event_rate
 from jockeyq.model.bank import Bank
+from jockeyq.model.waits import read_times
 from jockeyq.sim.experiment import Experiment, plan_experiment
 from jockeyq.sim.logs import state_frame
 from jockeyq.sim.running import run_here
@@ -21,11 +22,11 @@ from jockeyq.validate.measures.expectation import finite_runs, kept_start
 from jockeyq.validate.measures.reference import spelt_out
 from jockeyq.validate.measures.tables import examine_simulation, simulation_options
 from jockeyq.validate.options import Options
-from jockeyq.validate.verdict import Validation, weigh
+from jockeyq.validate.verdict import INCONCLUSIVE, Validation, weigh
 
 MAX_EVENTS, MAX_LOG_CELLS = 2e9, 4e7
 _RUNS, _FIRST_EVENTS, _MOST_RUNS = 20, 500_000, 200_000
-_UNSETTLED_EVENTS = 80  # in a run of a bank that never settles, whose chain grows with the horizon
+_UNSETTLED_EVENTS = 40  # in a run of a bank that never settles, whose chain grows with the horizon
 _ROOM, _ROUNDS = 1.5, 4
 
 
@@ -59,9 +60,10 @@ def judge_simulation(bank: Bank, simulation: Simulation, options: Options) -> Va
 def try_own_simulator(bank: Bank, options: Options, trial: Trial) -> Validation:
     """An attempt's precision alone decides whether a longer one follows, and only the last is judged."""
     given: dict[str, Any] = {"warmup": options.warmup, "method": trial.method, "step": trial.step}
-    given |= {"start": spelt_out(bank, options.start)} | ({} if trial.at is None else {"at": trial.at})
+    given["start"] = spelt_out(bank, options.start)
+    times = [] if trial.at is None else read_times("at", trial.at)
     experiment = plan_experiment(bank, horizon=options.horizon, seed=trial.seed, **given)
-    given["seed"] = experiment.seed
+    usual, given["seed"] = experiment, experiment.seed
     horizon = experiment.horizon if options.horizon or bank.closes else _horizon(bank, experiment, options)
     events = experiment.events_per_run * horizon / experiment.horizon + 5
     count = int(min(max(_RUNS, _FIRST_EVENTS / events), _MOST_RUNS // 20))
@@ -70,9 +72,9 @@ def try_own_simulator(bank: Bank, options: Options, trial: Trial) -> Validation:
         return _judge_log(bank, plan_experiment(bank, horizon=horizon, replications=count, **given), options)
     for _ in range(_ROUNDS):
         experiment = plan_experiment(bank, horizon=horizon, replications=count, **given)
-        result = judge_simulation(bank, run_experiment(experiment), options)
-        if any(line.startswith(NOT_EXACT) for line in result.unchecked):
-            return _judge_log(bank, experiment, options)
+        result = judge_simulation(bank, run_experiment(experiment, at=times), options)
+        if result.verdict == INCONCLUSIVE and result.unchecked and math.isnan(result.more):
+            return _judge_log(bank, usual if bank.most_inside < math.inf else experiment, options)
         wanted = _round_up(count * _ROOM * result.more) if result.more > 1 else count
         wanted = min(wanted, MAX_EVENTS / events, _MOST_RUNS)
         if wanted < 1.2 * count:
@@ -118,7 +120,8 @@ def examine_own_log(bank: Bank, experiment: Experiment, options: Options) -> tup
     from jockeyq.validate.logs.examine import examine_log
 
     rows = min(
-        MAX_LOG_CELLS / (2 * bank.tellers + 3), _FIRST_EVENTS * (0.05 / options.tolerance) ** 2 * bank.tellers
+        MAX_LOG_CELLS / (2 * bank.tellers + 3),
+        _FIRST_EVENTS * (0.05 / options.tolerance) ** 2 * max(bank.tellers / 10, 1),
     )
     count = int(min(max(rows / (experiment.events_per_run + 5), 1), _MOST_RUNS))
     horizon = min(experiment.horizon, experiment.horizon * rows / (experiment.events_per_run + 5))

@@ -17,7 +17,9 @@ HORIZON, RUNS, STEP = 30, 400, 0.004
 def test_each_method_agrees_with_the_chain(bank):
     for method, step in (("event", None), ("step", STEP), ("customer", None)):
         try:
-            runs = simulate(bank, horizon=HORIZON, replications=RUNS, seed=3, method=method, step=step, workers=1)
+            runs = simulate(
+                bank, horizon=HORIZON, replications=RUNS, seed=3, method=method, step=step, workers=1
+            )
         except InputError as refusal:
             assert method == "customer" and "cannot follow" in str(refusal)
             continue

@@ -18,7 +18,11 @@ SINGLE = Bank(tellers=1, capacity=math.inf, arrival_rate=0.9, service_rate=1)
 def variance_of_L(bank):
     steady = solve(bank).steady
     numbers = steady.chain.tally_rates("L")
-    return 2 * steady.probabilities @ (numbers * Poisson(steady.chain.process, steady.probabilities).solve(numbers))
+    return (
+        2
+        * steady.probabilities
+        @ (numbers * Poisson(steady.chain.process, steady.probabilities).solve(numbers))
+    )
 
 
 def test_asymptotic_variance_of_the_reference_bank():
@@ -76,7 +80,9 @@ def test_the_long_run_form_is_the_limit_of_the_exact_one(start):
 
 def test_a_change_of_period_that_changes_nothing():
     split = REFERENCE.replace(arrival_rate={"from": [0, 2, 5], "rate": [1.5] * 3})
-    whole, parts = (FiniteRuns(x).cumulants([{"L": 1}], 1, np.array([2.0, 4.0, 9.0])) for x in (REFERENCE, split))
+    whole, parts = (
+        FiniteRuns(x).cumulants([{"L": 1}], 1, np.array([2.0, 4.0, 9.0])) for x in (REFERENCE, split)
+    )
     assert parts == pytest.approx(whole, rel=1e-8)
 
 

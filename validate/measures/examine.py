@@ -70,11 +70,14 @@ def _check_exactly(bank: Bank, runs: Runs, options: Options, findings: Findings)
     sums = list(sums_in(runs, expectation))
     covered = {name for own in sums for name in (own.name, *own.members)}
     others = [name for name in runs.values if name not in covered and runs.origin != LOG]
+    totals = expectation.totals
     try:
-        near = _check_sums(sums, others, runs, expectation, findings)
+        near = _check_sums(sums, others, totals, runs, expectation, findings)
     except LimitError:
         chief = [own for own in sums if own.name in HEADLINE]
-        near = _check_sums(chief, [name for name in others if name == "W"], runs, expectation, findings)
+        near = _check_sums(
+            chief, [name for name in others if name == "W"], totals, runs, expectation, findings
+        )
         others += [own.name for own in sums if own.name not in HEADLINE and runs.origin == TABLE]
     if others:
         try:
@@ -91,10 +94,14 @@ def _check_exactly(bank: Bank, runs: Runs, options: Options, findings: Findings)
 
 
 def _check_sums(
-    sums: list[Sum], ratios: list[str], runs: Runs, expectation: Expectation, findings: Findings
+    sums: list[Sum],
+    ratios: list[str],
+    totals: dict[str, float],
+    runs: Runs,
+    expectation: Expectation,
+    findings: Findings,
 ) -> dict[str, NearSum]:
     """Returns the sums that `ratios` come near to, whose cumulants are found in the same pass."""
-    totals = expectation.totals
     brackets = {name: bracket(name, totals) for name in ratios if name in NEARLY_SUMS}
     combinations = [own.combination(totals) for own in sums] + [
         combination for _, combination in brackets.values()

@@ -8,7 +8,6 @@ import numpy as np
 
 from jockeyq.analytic.chain.blueprint import Blueprint
 from jockeyq.analytic.chain.size import NO_CUTOFF, estimate_states
-from jockeyq.analytic.cohorts import interval_totals
 from jockeyq.analytic.finite_runs import Combination, FiniteRuns, event_rate
 from jockeyq.model.bank import Bank
 from jockeyq.model.states import StateChances, read_start, state_columns
@@ -75,7 +74,7 @@ def _totals(model: FiniteRuns, begin: float, end: float) -> dict[str, float]:
 
 @lru_cache(maxsize=64)
 def _cohort(model: FiniteRuns, begin: float, end: float, within: float | None) -> dict[str, float]:
-    return interval_totals(model.course, [begin, end], [] if within is None else [within])[0]
+    return model.cohort(begin, end, [] if within is None else [within])
 
 
 @lru_cache(maxsize=8)

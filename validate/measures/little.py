@@ -46,7 +46,8 @@ def little_checks(runs: Runs, reference: Reference) -> Iterator[Check]:
         p_value = max(law.allowing(slack).p_value(observed) for law in laws)
         flow = source or "the model's rate of admissions"
         message = (
-            f"{time} times {flow}{' per unit time' * (source == 'admitted')} is {number(size + observed, 4)}, "
-            f"and {count} is {number(size, 4)}; by Little's law they agree, but for the ends of a run."
+            f"{time} times {flow}{' per unit time' * (source == 'admitted')} is "
+            f"{number(size + observed, 4)}, and {count} is {number(size, 4)}; by Little's law they agree, "
+            "but for the ends of a run."
         )
         yield Check(f"Little's law for {time}", "estimator", p_value, message)

@@ -34,6 +34,7 @@ _LEAST_EVENTS, _MOST_EVENTS, _LIMIT = 1e6, 1.6e7, 6e7  # arrivals and completion
 _LEAST_RUNS, _ENOUGH_RUNS, _MOST_RUNS = 16, 2000, 256_000
 _LONG_RUN, _RELAXATIONS = 12_000, 40  # a longer run that has settled is stood in for by a shorter one
 _FEW_CUSTOMERS = 1000
+_BATCHES_AT_ONCE, _ROWS_AT_ONCE = 4000, 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +118,18 @@ def _run(
     count, begin, end = experiment.replications, experiment.warmup, experiment.horizon
     sums: dict[str, Floats] = {}
 
+    waiting: list[Floats] = []
+
     def take(rows: Floats) -> None:
+        # Rows come as seldom as once a run, and scoring them costs as much for few as for many.
+        waiting.append(rows.copy())
+        if len(waiting) >= _BATCHES_AT_ONCE or len(rows) * len(waiting) >= _ROWS_AT_ONCE:
+            score()
+
+    def score() -> None:
+        rows = np.concatenate([np.empty((0, 6)), *waiting])
         rows = rows[rows[:, 5] != LOST]
+        waiting.clear()
         if not len(rows):
             return
         run = rows[:, 0].astype(np.int64) - 1
@@ -132,6 +143,7 @@ def _run(
 
     with Progress("Simulating runs for comparison", count * experiment.events_per_run) as bar:
         tallied = run_here(experiment, range(count), customers=take if names else None, report=bar.advance)
+    score()
     sums.setdefault(FOLLOWED, np.zeros((len(names) + 1, count)))
     endings = {way: dict(zip(names, quotients(own[:-1], own[-1]), strict=True)) for way, own in sums.items()}
     return dict(summarise(experiment, tallied).runs), endings

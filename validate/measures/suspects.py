@@ -11,6 +11,7 @@ from jockeyq.analytic.chain.tallies import measures_from
 from jockeyq.analytic.finite_runs import FiniteRuns, event_rate
 from jockeyq.analytic.solution import solve
 from jockeyq.model.bank import Bank
+from jockeyq.model.measures import measure_names
 from jockeyq.support.arrays import Floats
 from jockeyq.support.display import number
 from jockeyq.support.errors import JockeyqError
@@ -77,7 +78,9 @@ class _Evidence:
         self._errors = np.array([_error(check, runs) for check in checks])
         begin, end = self.expectation.begin, self.expectation.begin + float(runs.lengths.mean())
         reference = reference_for(bank, self.expectation.start, begin, end, 1, self.expectation.relaxation)
-        table = np.array([reference.columns[name] for name in self.names]).reshape(len(checks), -1)
+        table = np.array([reference.columns[name] for name in self.names]).reshape(
+            len(checks), len(reference.columns["L"])
+        )
         table = np.nan_to_num(
             table
             - np.nansum(table, axis=1, keepdims=True) / np.isfinite(table).sum(axis=1, keepdims=True).clip(1)
@@ -198,10 +201,10 @@ def _candidates(bank: Bank, runs: Runs, evidence: _Evidence) -> Iterator[_Candid
             misfit = evidence.misfit(values)
             yield _Candidate(misfit + 1, misfit, "estimator", description)
     restart = "; perhaps a jockeying customer's wait starts again" * bank.jockeys
-    for free, witnesses, hint in (
-        (("W", "Wq"), ("L", "Lq"), f"each customer's time is measured wrongly{restart}"),
-        (("L", "Lq"), ("W", "Wq"), "the number in the bank is averaged wrongly"),
-        *(((name,), evidence.names, f"{name} is worked out wrongly") for name in evidence.names[:30]),
+    for free, witnesses, fault, hint in (
+        (("W", "Wq"), ("L", "Lq"), "each customer's time is measured wrongly", restart),
+        (("L", "Lq"), ("W", "Wq"), "the number in the bank is averaged wrongly", ""),
+        *(((name,), evidence.names, f"{name} is worked out wrongly", "") for name in evidence.names[:30]),
     ):
         if set(free) & set(evidence.names) and (
             right := [x for x in witnesses if x in evidence.names and x not in free]
@@ -216,7 +219,7 @@ def _candidates(bank: Bank, runs: Runs, evidence: _Evidence) -> Iterator[_Candid
                 misfit + _UNEXPLAINED + 2 * (len(free) == 1),
                 misfit,
                 "estimator",
-                f"{hint}, since {others_fit}",
+                f"{fault}, since {others_fit}{hint}",
             )
 
 
@@ -232,7 +235,7 @@ def suspects_for(bank: Bank, runs: Runs, options: Options, findings: Findings | 
     symptom = min(rejected, key=lambda check: (check.key != MEASURE, check.p_value))
     ranked, fitting = list[_Candidate](), 0.0
     with suppress(JockeyqError):
-        if not bank.simulated_only and any(check.key == MEASURE for check in checks):
+        if not bank.simulated_only and any(check.name in measure_names(bank) for check in checks):
             evidence = _Evidence(bank, runs, options, checks)
             count, improved = len(evidence.names), evidence.misfit({}) - _IMPROVEMENT
             fitting = count + 5 * math.sqrt(2 * count) + 5

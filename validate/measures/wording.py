@@ -10,7 +10,7 @@ from jockeyq.validate.measures.runs import HEADLINE, Runs, described, share_limi
 from jockeyq.validate.measures.tails import Law
 
 MEASURE = "measure"
-_ARITHMETIC, _UNSEEN = 1e-7, 1e-10  # relative errors of the exact values, and chances too small to be kept
+_ARITHMETIC, _UNSEEN = 1e-6, 1e-10  # relative errors of the exact values, and chances too small to be kept
 
 
 def with_allowances(law: Law, name: str, bank: Bank, runs: Runs) -> Law:
