@@ -97,6 +97,12 @@ def test_an_arrival_after_closing():
     assert check(Bank(**SHARED, closes=80), records).suspects[0].key == "closes"
 
 
+def test_records_that_stop_long_before_the_horizon_do_not_pass():
+    records = planted.simulate(SHARED, seed=1, horizon=20_000).records()
+    assert check(Bank(**SHARED), records, horizon=20_000).verdict == "pass"
+    assert "may be cut off" in check(Bank(**SHARED), records[:-500], horizon=20_000).summary
+
+
 def test_a_few_rows_settle_nothing():
     records = planted.simulate(REFERENCE, seed=1, events=30).records()
     assert [check(Bank(**REFERENCE), records.head(n)).verdict for n in (1, 2, 8)] == ["inconclusive"] * 3

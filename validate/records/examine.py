@@ -26,6 +26,7 @@ from jockeyq.validate.records.window import find_window
 from jockeyq.validate.statistics import OPENING_DRAWS, Ruler, repeated_runs
 
 _BEYOND_CHANCE = 1e-7  # a rejection that may be a false alarm is named after those that cannot be
+_LONGEST_LULL = 50  # in mean times between completions
 _RULES_WEIGHT = 20.0  # twice that of the measures
 
 
@@ -61,6 +62,8 @@ def examine_records(bank: Bank, data: Data, options: Options) -> Findings:
     ]
     findings.checks = list(rules)
     _describe_window(evidence)
+    if options.horizon:
+        _doubt_early_ends(evidence, min(options.horizon, float(bank.closes or np.inf)))
     if runs := measured_runs(evidence, options):
         findings.extend(check_measures(bank, runs, options))
     else:
@@ -138,6 +141,20 @@ def _check_seeds(evidence: Evidence) -> None:
     ):
         coincidence = max(Ruler(time, visits.resolution).coincidence for time in times)
         evidence.findings.checks.append(repeated_runs(what, draws, coincidence, data.run_names))
+
+
+def _doubt_early_ends(evidence: Evidence, horizon: float) -> None:
+    """A file that is cut off between two rows shows only by stopping well before the horizon."""
+    visits = evidence.visits
+    last = visits.last - visits.offsets
+    run = int(last.argmin())
+    pace = visits.served.sum() / max(float((visits.last - visits.first).sum()), visits.slack)
+    quiet = any(not period.arrival_rate and period.start < horizon for period in evidence.bank.periods)
+    if (horizon - last[run]) * pace > _LONGEST_LULL and not quiet:
+        evidence.findings.doubts.append(
+            f"the run of row {visits.data.row(visits.data.bounds[run + 1] - 1)} stops at time "
+            f"{number(last[run], 6)}, long before {horizon:g}, so the file may be cut off"
+        )
 
 
 def _describe_window(evidence: Evidence) -> None:
