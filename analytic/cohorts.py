@@ -9,9 +9,10 @@ import numpy as np
 
 from jockeyq.analytic.chain import tallies
 from jockeyq.analytic.chain.bank_chain import BankChain
-from jockeyq.analytic.chain.explorer import Explorer, coming_on_duty, passage
+from jockeyq.analytic.chain.explorer import Explorer
 from jockeyq.analytic.chain.exploring import TAG_EVERYBODY, TAG_NEWCOMERS
 from jockeyq.analytic.chain.openings import Weighted
+from jockeyq.analytic.chain.passages import coming_on_duty, passage
 from jockeyq.analytic.chain.tagged import GAVE_UP, IN_SERVICE, NEVER_ALONE, SERVED, STAGE_MASK
 from jockeyq.analytic.course import Course, Leg
 from jockeyq.analytic.markov.evolution import Evolution
@@ -19,6 +20,7 @@ from jockeyq.analytic.markov.quadrature import integrate
 from jockeyq.analytic.markov.space import padded
 from jockeyq.model.waits import share_name
 from jockeyq.support.arrays import Floats, Ints
+from jockeyq.support.errors import NoSteadyStateError
 
 OF_CUSTOMERS = {"W": "stayed", "Wq": "waited", "p_abandon": "gave_up"}
 TALLY_OF = {"stayed": "L", "waited": "Lq", "gave_up": "abandoned"}
@@ -136,6 +138,11 @@ class Follower:
         course, longest, spent = self._course, float(durations.max()), np.zeros((2, len(durations)))
         if not longest:
             return cohort, spent
+        if longest == math.inf and course.bank.discipline != "fifo" and course.overloaded(period):
+            raise NoSteadyStateError(
+                f'With discipline = "{course.bank.discipline}" and queues that grow without end, customers '
+                "cannot be followed until they leave. Give 'closes' or a finite 'capacity'."
+            )
         if period not in self._spaces:
             self._spaces[period] = Explorer(course.blueprint(period), course.max_states, tagged=True)
         space = self._spaces[period]

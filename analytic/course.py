@@ -10,14 +10,15 @@ import numpy as np
 from jockeyq.analytic.chain import labels
 from jockeyq.analytic.chain.bank_chain import BankChain
 from jockeyq.analytic.chain.blueprint import Blueprint, require_exact
-from jockeyq.analytic.chain.explorer import Explorer, Passage, coming_on_duty
+from jockeyq.analytic.chain.explorer import Explorer, Settling, too_many_customers
 from jockeyq.analytic.chain.openings import opening, traits_of, weighty
+from jockeyq.analytic.chain.passages import Passage, coming_on_duty
 from jockeyq.analytic.chain.size import NO_CUTOFF, estimate_states, state_limit
 from jockeyq.analytic.markov.evolution import TOLERANCE, Evolution, read_tolerance
-from jockeyq.analytic.markov.space import Limit, padded
+from jockeyq.analytic.markov.space import WORK_PER_SOLVED_STATE, Limit, padded
 from jockeyq.analytic.markov.stationary import stationary
 from jockeyq.analytic.solution import Solution, solve
-from jockeyq.analytic.stability import require_steady_state
+from jockeyq.analytic.stability import require_steady_state, top_speeds
 from jockeyq.analytic.steady import Steady, settle
 from jockeyq.model.bank import Bank, require_bank
 from jockeyq.model.states import StateChances, read_start, state_columns
@@ -76,8 +77,7 @@ class Course:
 
     @property
     def start_error(self) -> float:
-        truncation = self.solution.truncation if self.solution else None
-        return truncation.error if truncation else 0.0
+        return _truncation_error(self.solution)
 
     def _require_fitting_start(self) -> None:
         columns, blueprint = list(self.start.columns), Blueprint(self.bank, capacity=MOST_INSIDE)
@@ -111,6 +111,7 @@ class Course:
         for number, period in enumerate(periods):
             inner = times[(times > period.start) & (times < period.end)].tolist()
             ends = inner + [period.end] * bool(period.end <= times[-1])
+            self._require_room(number, ends[-1] - period.start)
             space, now, entry, dropped = self.begin(number, last, self.tolerance / len(periods))
             evolution = Evolution(space, now, self.tolerance / len(periods))
             begins, error, kept = period.start, error + dropped, []
@@ -149,7 +150,7 @@ class Course:
     ) -> tuple[Explorer, Floats, Passage | None, float]:
         """A period's space, its first distribution, the way there from the last leg, and what is dropped."""
         blueprint = self.blueprint(period)
-        space = Explorer(blueprint, self.max_states, limit=self._limit_finder(period))
+        space = Explorer(blueprint, self.max_states, settling=self._settling(period))
         small = estimate_states(blueprint, NO_CUTOFF) <= min(_SMALL, state_limit(self.max_states) // 8)
         small &= blueprint.capacity <= _SMALL and not self.bank.on_duty
         allowance, entry = 0.0 if small else tolerance / 10, None
@@ -168,30 +169,47 @@ class Course:
         space.grow(space.edge(), 4 * _SMALL * small)
         return space, now, entry, dropped
 
-    def _limit_finder(self, period: int) -> "partial[Limit] | None":
-        """None if the period has no steady state that could be solved."""
+    def _require_room(self, period: int, duration: float) -> None:
+        """Refuse at once what would plainly outgrow the limit."""
         bank, own = self.bank, self.bank.periods[period]
-        if not own.arrival_rate:
-            return partial(_limit_of_whole)
-        if bank.most_inside <= MOST_INSIDE:
-            solvable = estimate_states(self.blueprint(period), NO_CUTOFF) <= state_limit(self.max_states)
-            return partial(_limit_of_whole) if solvable else None
-        lasting = with_tellers(bank, own.on_duty).replace(closes=None, capacity=math.inf)
-        if not bank.arrival_time:
-            lasting = lasting.replace(arrival_rate=own.arrival_rate)
-        try:
-            require_steady_state(lasting)
-        except NoSteadyStateError:
-            return None
-        return (
-            partial(self._limit_without_capacity, lasting, period)
-            if lasting.most_inside == math.inf
-            else None
-        )
+        arrivals = float(own.arrival_rate) * duration
+        if bank.most_inside > MOST_INSIDE and not bank.patience_rate and arrivals > MOST_INSIDE:
+            excess = float(own.arrival_rate - sum(top_speeds(bank)[: own.on_duty])) * duration
+            if excess >= 0 and excess + 5 * math.sqrt(arrivals) > MOST_INSIDE:
+                raise too_many_customers(MOST_INSIDE)
 
-    def _limit_without_capacity(self, lasting: Bank, period: int, space: Explorer, _: Floats) -> Limit:
+    def overloaded(self, period: int) -> bool:
+        """Whether the queues would grow without end, were the period to last."""
+        try:
+            require_steady_state(self._lasting(period))
+        except NoSteadyStateError:
+            return True
+        return False
+
+    def _lasting(self, period: int) -> Bank:
+        own = self.bank.periods[period]
+        changes = (
+            {}
+            if self.bank.arrival_time and own.arrival_rate
+            else {"arrival_rate": own.arrival_rate, "arrival_time": None}
+        )
+        return with_tellers(self.bank, own.on_duty).replace(closes=None, **changes)
+
+    def _settling(self, period: int) -> Settling | None:
+        if not self.bank.periods[period].arrival_rate:
+            return Settling(_limit_of_whole, 0.0)
+        if self.bank.most_inside <= MOST_INSIDE:
+            size = estimate_states(self.blueprint(period), NO_CUTOFF)
+            return (
+                Settling(_limit_of_whole, WORK_PER_SOLVED_STATE * size)
+                if size <= state_limit(self.max_states)
+                else None
+            )
+        return Settling(partial(self._limit_without_capacity, period), 0.0)
+
+    def _limit_without_capacity(self, period: int, space: Explorer, _: Floats) -> Limit:
+        lasting = self._lasting(period).replace(capacity=math.inf)
         solution = solve(lasting, max_states=self.max_states)
-        assert solution.truncation
         capacity, cutoff = solution.stand_in
         # Tellers off duty have empty queues, which a bound on the spread would count.
         cutoff = cutoff._replace(spread=cutoff.spread * (lasting.tellers == self.bank.tellers))
@@ -200,7 +218,11 @@ class Course:
         )
         steady = settle(BankChain(blueprint, cutoff=cutoff, max_states=self.max_states))
         found = opening(space.blueprint, _as_table(steady)).without_least(1e-20)[0]
-        return Limit(space.spread(*found), solution.truncation.error)
+        return Limit(space.spread(*found), _truncation_error(solution))
+
+
+def _truncation_error(solution: Solution | None) -> float:
+    return solution.truncation.error if solution and solution.truncation else 0.0
 
 
 def _limit_of_whole(space: Explorer, probabilities: Floats) -> Limit:

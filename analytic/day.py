@@ -17,7 +17,7 @@ from jockeyq.analytic.course import Course, Leg
 from jockeyq.analytic.markov.evolution import Evolution
 from jockeyq.analytic.markov.space import padded
 from jockeyq.model.bank import Bank, require_bank
-from jockeyq.model.measures import meaning
+from jockeyq.model.measures import measure_table
 from jockeyq.model.schedule import Period
 from jockeyq.model.timetable import read_periods
 from jockeyq.model.waits import share_name
@@ -31,13 +31,6 @@ if TYPE_CHECKING:
     import polars
 
 DAY_TOLERANCE = 1e-9
-_MEANINGS = {
-    "offered": "customers who come",
-    "admitted": "customers who are let in",
-    "lost": "customers who find the bank full",
-    "utilisation": "share of their time on duty that tellers serve",
-    "p_overtime": "chance that somebody is still inside at closing",
-}
 _BY_PERIOD = ("admitted", "Wq", "p_within", "p_block", "p_abandon", "utilisation", "Lq_end")
 
 
@@ -85,21 +78,16 @@ class Day(Result):
         return Table(["from", "to", "rate", "tellers", *names], rows)
 
     def blocks(self) -> list[Block]:
-        rows = [[name, number(x, 7), meaning_in_day(name, self.within)] for name, x in self.measures.items()]
+        cells = {name: [number(x, 7)] for name, x in self.measures.items()}
+        target = "" if self.within is None else f" The target for the wait is {self.within:g}."
         return [
             *self.bank.caveats,
             f"{self.bank.kendall}, open from 0 to {self.periods[-1].end:g}. "
             f"Probabilities are right to {self.error:.0e}, and each period's shares of customers "
-            f"to about {self.customer_error:.0e}.",
+            f"to about {self.customer_error:.0e}.{target}",
             self.period_table(),
-            Table(["measure", "the day", "meaning"], rows),
+            measure_table(["the day"], cells),
         ]
-
-
-def meaning_in_day(name: str, within: float | None) -> str:
-    if name == "p_within":
-        return f"share of admitted customers whose service starts within {within:g}"
-    return _MEANINGS.get(name) or meaning(name)
 
 
 def day(
@@ -145,7 +133,7 @@ def day(
                     period.start, period.end, float(period.arrival_rate), period.on_duty, FrozenMap(measures)
                 )
             )
-        whole, late = summed(of_open), summed([_until_empty(course, leg), *of_closed])
+        whole, late = summed(of_open), summed([until_empty(course, leg), *of_closed])
     # The day's sums need no tagged customer, but for those who were there at opening.
     early = Follower(course).present(0, 0.0, course.opening)
     for name, tally in TALLY_OF.items():
@@ -187,7 +175,7 @@ def _measures(
     return {name: x for name, x in usual.items() if not name[-1].isdigit()} | own | extras | usual
 
 
-def _until_empty(course: Course, last: Leg) -> dict[str, float]:
+def until_empty(course: Course, last: Leg) -> dict[str, float]:
     """The totals of the last period, which never ends, as far as they concern customers."""
     space, now, _, _ = course.begin(last.period + 1, last, course.tolerance / 10)
     evolution, time, spent = (

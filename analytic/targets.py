@@ -8,6 +8,7 @@ import numpy as np
 
 from jockeyq.analytic.cohorts import Follower, intervals, summed
 from jockeyq.analytic.course import Course
+from jockeyq.analytic.day import until_empty
 from jockeyq.analytic.solution import solve
 from jockeyq.model.bank import Bank
 from jockeyq.model.waits import share_name
@@ -38,6 +39,10 @@ class Target:
             None if mean_wait is None else float(values.positive("mean_wait", mean_wait)),
             None if loss is None else values.share("loss", loss),
         )
+
+    @property
+    def _times(self) -> list[float]:
+        return [] if self.within is None else [self.within]
 
     def __str__(self) -> str:
         parts = [] if self.within is None else [f"{100 * self.share:g}% served within {self.within:g}"]
@@ -81,24 +86,21 @@ class Target:
     ) -> Iterator[dict[str, float]]:
         """If `open_ended`, they are no worse than with any tellers after the last of `cuts`."""
         course = Course(bank, tolerance=_TOLERANCE, max_states=max_states)
-        within = [] if self.within is None else [self.within]
         known = cuts[-1] - (self.within or 0.0) if open_ended else math.inf
         for totals, _ in intervals(
-            course, cuts, within, self.mean_wait is not None and not open_ended, known, hasty=True
+            course, cuts, self._times, self.mean_wait is not None and not open_ended, known, hasty=True
         ):
             yield totals
 
     def day_shortfall(self, bank: Bank, cuts: Sequence[float], max_states: int | None) -> float:
-        """Infinite if the day is lost before it ends."""
+        """For a bank whose tellers stay all day. Infinite if the day is lost before it ends."""
         sources = bank.population if bank.population < math.inf else 1
         most = sum(p.arrival_rate * sources * (p.end - p.start) for p in bank.periods if p.arrival_rate)
+        course = Course(bank, tolerance=_TOLERANCE, max_states=max_states)
         parts = []
-        for totals in self.period_totals(bank, cuts, max_states):
-            parts.append(totals)
-            if (
-                len(parts) < len(cuts) - 1
-                and not bank.arrival_time
-                and self.shortfall(summed(parts), float(most))
-            ):
+        for totals, leg in intervals(course, cuts, self._times, to_the_end=False, hasty=True):
+            late = until_empty(course, leg)["Lq"] if leg.ends == cuts[-1] and self.mean_wait else 0.0
+            parts.append(totals | {"waited": totals["Lq"] + late})
+            if not bank.arrival_time and self.shortfall(summed(parts), float(most)):
                 return math.inf
         return self.shortfall(summed(parts))

@@ -123,7 +123,7 @@ def transient(
     *,
     start: object = None,
     over: object = None,
-    waits: bool = False,
+    waits: bool | None = None,
     bias: float | str | None = None,
     precision: float | str | None = None,
     measure: str = "L",
@@ -133,7 +133,8 @@ def transient(
     """The exact measures `at` a time or a list of them, and their averages `over` a pair of times.
 
     `start` is a state, a mapping from states to probabilities, or "stationary"; the default is the empty
-    bank. `waits` adds W and Wq for a customer who is admitted at each time. `bias` and `precision`, such
+    bank. If `waits` is true, W and Wq are added for a customer who is admitted at each time; if false, they
+    are left out of the averages too, which is quicker. `bias` and `precision`, such
     as "1%", ask for the warm-up and the run length that a simulation needs to estimate `measure`.
     """
     times = [] if at is None else read_times("at", at, MAX_TIMES)
@@ -155,7 +156,7 @@ def transient(
                 bar.advance()
     averages = {}
     if interval:
-        totals, leg = next(intervals(course, interval))
+        totals, leg = next(intervals(course, interval, to_the_end=waits is not False))
         averages = interval_measures(course, totals, interval[1] - interval[0])
         states, error = max(states, leg.chain.size), max(error, leg.error)
     names, width = found[times[0]] if times else (), max(map(len, levels.values()), default=0)

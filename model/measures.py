@@ -20,6 +20,14 @@ _OF_THE_BANK = {
 _OF_A_DAY = {
     "served": "customers served in the day",
     "overtime": "time from closing until the last customer has left",
+    "p_overtime": "chance that somebody is still inside at closing",
+    "p_within": "share of admitted customers whose service starts within the target",
+    "offered": "customers who come",
+    "admitted": "customers who are let in",
+    "lost": "customers who find the bank full",
+    "utilisation": "share of their time on duty that tellers serve",
+    "L_end": "mean number in the bank as the period ends",
+    "Lq_end": "mean number not in service as the period ends",
 }
 _OF_A_TELLER = {
     "L": "mean number at teller {}",
@@ -59,6 +67,8 @@ def in_listed_order(names: Iterable[str]) -> list[str]:
 
 def meaning(name: str) -> str:
     stem, _, teller = name.rpartition("_")
+    if stem == "p_within":
+        return _OF_A_DAY[stem].replace("the target", teller)
     return _OF_THE_BANK.get(name) or _OF_A_DAY.get(name) or _OF_A_TELLER[stem].format(teller)
 
 

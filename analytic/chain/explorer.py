@@ -1,6 +1,6 @@
 """A bank's chain that is found only as far as probability goes, and so needs no capacity."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ from jockeyq.analytic.chain.exploring import (
     NEXT,
     STATES,
     TAG_EVERYBODY,
-    TAKE_FROM_LINE,
     TERMS,
     Atlas,
     Desk,
@@ -42,6 +41,13 @@ from jockeyq.support.arrays import Floats, Ints, sums_by
 from jockeyq.support.errors import LimitError
 
 
+class Settling(NamedTuple):
+    """How to find where an explorer's distribution ends up, and what that costs."""
+
+    find: Callable[["Explorer", Floats], Limit]
+    work: float
+
+
 class Explorer(Space):
     """Its rows of codes end with a slot for the tag, which is 0 unless it is `tagged`.
 
@@ -56,10 +62,10 @@ class Explorer(Space):
         tagged: bool = False,
         mode: int = AS_TIME_GOES,
         alone_from: int = NEVER_ALONE,
-        limit: Callable[["Explorer", Floats], Limit] | None = None,
+        settling: Settling | None = None,
     ) -> None:
         self.blueprint, self._mode, self._most = blueprint, mode, state_limit(max_states)
-        self._find_limit, self.settles = limit, limit is not None
+        self._settling, self.limit_work = settling, settling.work if settling else np.inf
         self._tagging = _tagging(blueprint, alone_from)
         *tellers, door = (mask.bit_length() for mask in blueprint.packing[:, 2].tolist())
         tag = (BEHIND_SHIFT + blueprint.capacity.bit_length()) * tagged
@@ -82,7 +88,7 @@ class Explorer(Space):
     def spread(self, codes: Ints, weights: Floats) -> Floats:
         """Weights of rows of codes as weights of the states."""
         numbers = self.enter(codes)
-        return _gathered(numbers, weights, self.size)
+        return gathered(numbers, weights, self.size)
 
     def codes(self, states: Ints | slice | None = None) -> Ints:
         keys = self._atlas.keys[: self.size]
@@ -129,8 +135,8 @@ class Explorer(Space):
         self.grow(self.edge(), self._most)
 
     def limit(self, probabilities: Floats) -> Limit:
-        assert self._find_limit
-        return self._find_limit(self, probabilities)
+        assert self._settling
+        return self._settling.find(self, probabilities)
 
     def chain(self, start: Floats) -> BankChain:
         """The untagged states known so far. Those on the edge have no moves."""
@@ -155,10 +161,7 @@ class Explorer(Space):
                 "tolerance. Or use `simulate`, or raise the limit with --max-states (max_states in Python)."
             )
         if counts[FULLEST] >= blueprint.capacity < blueprint.bank.most_inside:
-            raise LimitError(
-                f"The bank may come to hold over {blueprint.capacity:,} customers, which is the limit for "
-                "exact results over time. Ask for an earlier time, or lower 'capacity' or the load."
-            )
+            raise too_many_customers(blueprint.capacity)
 
     def _make_room(self, states: int) -> None:
         atlas, moves, margin = self._atlas, self.moves, 2 * len(self._desk.terms)
@@ -183,48 +186,18 @@ class Explorer(Space):
         self._atlas, self.moves = atlas, moves
 
 
-class Passage(NamedTuple):
-    """Weights that pass at once from some states to others, in one or more hops."""
-
-    hops: Sequence[tuple[Ints, Ints, Floats, int]]  # sources, targets, factors, and the number of targets
-
-    def carry(self, weights: Floats) -> Floats:
-        """For [state] or [state, column]."""
-        for sources, targets, factors, size in self.hops:
-            weights = _gathered(targets, (weights[sources].T * factors).T, size)
-        return weights
-
-
-def passage(scratch: Explorer, codes: Ints) -> tuple[Passage, Ints]:
-    """From rows of codes along the moves of a new explorer, and the codes of where that leads."""
-    numbers = scratch.enter(codes)
-    seeds = scratch.size
-    scratch.grow(np.arange(seeds), 0)
-    sources, targets, factors = scratch.triples()
-    reached = np.bincount(targets, minlength=scratch.size) > 0
-    places = np.cumsum(reached) - 1
-    entry = np.arange(len(codes)), numbers, np.ones(len(codes)), seeds
-    hop = sources, places[targets], factors, int(reached.sum())
-    return Passage([entry, hop]), scratch.codes(reached.nonzero()[0])
-
-
-def coming_on_duty(blueprint: Blueprint, max_states: int | None, codes: Ints) -> tuple[Passage, Ints]:
-    """Idle tellers on duty take the heads of a shared line, one by one."""
-    rules, hops = blueprint.rules, list[tuple[Ints, Ints, Floats, int]]()
-    while rules.shared:
-        idle = (codes[:, : rules.on_duty] == 0).any(axis=1)
-        if not (idle & (codes[:, -2] >> rules.line_shift > 0)).any():
-            break
-        scratch = Explorer(blueprint, max_states, tagged=bool(codes[:, -1].any()), mode=TAKE_FROM_LINE)
-        taking, codes = passage(scratch, codes)
-        hops += taking.hops
-    return Passage(hops), codes
-
-
-def _gathered(places: Ints, weights: Floats, size: int) -> Floats:
+def gathered(places: Ints, weights: Floats, size: int) -> Floats:
+    """The sums of [row] or [row, column] by each row's place."""
     if weights.ndim == 1:
         return sums_by(places, weights, size)
     return np.stack([sums_by(places, column, size) for column in weights.T], axis=1)
+
+
+def too_many_customers(most: int) -> LimitError:
+    return LimitError(
+        f"The bank may come to hold over {most:,} customers, which is the limit for exact results over time. "
+        "Ask for an earlier time, or lower 'capacity' or the load."
+    )
 
 
 def _tagging(blueprint: Blueprint, alone_from: int) -> Tagging:

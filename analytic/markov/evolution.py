@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from jockeyq.analytic.markov.uniformisation import (
 )
 from jockeyq.support import values
 from jockeyq.support.arrays import Floats
-from jockeyq.support.errors import AccuracyError, LimitError
+from jockeyq.support.errors import AccuracyError, LimitError, NoSteadyStateError
 from jockeyq.support.progress import Progress
 
 TOLERANCE, FINEST_TOLERANCE = 1e-10, 1e-13
@@ -83,7 +84,7 @@ class Evolution:
         self._step_work, self._steps_to_settle = 0.0, 0.0
         self._limit: Limit | None = None
         self._squaring: Squaring | None = None
-        self._settled = False
+        self._limit_sought = self._settled = False
 
     @property
     def error(self) -> float:
@@ -213,8 +214,13 @@ class Evolution:
     def _look_ahead(self, reached: tuple[float, Floats, Floats], last: float) -> None:
         """Compare with the true limit. No distribution moves away from it, so being near it is for good."""
         time, now = reached[0], reached[1][:, 0]
-        if not self._limit and self.space.settles and self._pace * (last - time) > _FAR_STEPS:
-            self._limit = self.space.limit(now / now.sum())
+        steps = self._pace * (last - time)
+        if not self._limit_sought and steps > _FAR_STEPS and steps * self._step_work > self.space.limit_work:
+            self._limit_sought = True
+            # Without a limit, the times asked for may still be within reach of steps.
+            with suppress(LimitError, AccuracyError, NoSteadyStateError):
+                found = self.space.limit(now / now.sum())
+                self._limit = Limit(found.probabilities * self._mass, found.error)
         if not self._limit:
             return
         now, before, limit = (

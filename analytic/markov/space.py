@@ -9,6 +9,8 @@ from jockeyq.analytic.markov.process import Process
 from jockeyq.analytic.markov.stationary import stationary
 from jockeyq.support.arrays import Floats, Ints, sums_by
 
+WORK_PER_SOLVED_STATE = 2000.0
+
 
 class Moves(NamedTuple):
     """State `s` has the moves `spans[s, 0]` up to `spans[s, 1]`. The arrays may be longer than is used."""
@@ -33,7 +35,7 @@ class Space(ABC):
     size: int
     move_count: int
     closed: bool  # whether no state is on the edge
-    settles: bool  # whether `limit` is worth asking for
+    limit_work: float  # roughly what `limit` costs, in moves followed; infinite if there is none
 
     @abstractmethod
     def grow(self, states: Ints, extra: int) -> None:
@@ -64,11 +66,11 @@ class Space(ABC):
 
 
 class WholeSpace(Space):
-    closed = settles = True
+    closed = True
 
     def __init__(self, process: Process) -> None:
         self._process, self.size, self.move_count = process, process.size, len(process.targets)
-        rates = process.rates[process.term_of]
+        self.limit_work, rates = WORK_PER_SOLVED_STATE * process.size, process.rates[process.term_of]
         spans = np.stack([process.first[:-1], process.first[1:]], axis=1).astype(np.int64)
         exits = sums_by(process.sources(), rates, self.size).astype(float)
         self.moves = Moves(spans, exits, np.array(process.targets, np.int32), rates)

@@ -17,8 +17,9 @@ def run(
     ] = None,
     start: Start = None,
     waits: Annotated[
-        bool, typer.Option("--waits", help="Add W and Wq for a customer admitted at each time.")
-    ] = False,
+        bool | None,
+        typer.Option("--waits/--no-waits", help="Give W and Wq at each time too, or not even with --over."),
+    ] = None,
     bias: Annotated[
         str | None, typer.Option(help="Find the warm-up that leaves this bias, such as 1%.")
     ] = None,

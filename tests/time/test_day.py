@@ -105,7 +105,7 @@ KEYS = {
     [
         "from,to,arrival_rate,tellers\n0,30,0.5,2\n30,90,1.5,3\n",
         "Monday\n\nStart;End;Rate;Staff;Note\n540;570;0,5;2;\n570;630;1,5;3;lunch\n",
-        "From\tUntil\tArrivals\tOn duty\n11:30 AM\t12:00 PM\t15\t2\n12:00 PM\t1:00 pm\t90\t3\nTotal\t\t105\t\n",
+        "From\tTo\tArrivals\tOn duty\n11:30 AM\t12:00 PM\t15\t2\n12:00 PM\t1:00 pm\t90\t3\nTotal\t\t105\t\n",
         "from,to,arrivals,tellers\n22:30,23:00,15,2\n23:00,0:00,90,3\n",
     ],
 )

@@ -74,7 +74,7 @@ def test_hopeless_work_and_accuracy_are_refused():
     stiff = chain(
         6000,
         [
-            *ladder(3000, 1e9, 1e9),
+            *ladder(3000, 1e9, 9e9),
             (0, 3000, 1e-3),
             *((i + 3000, j + 3000, r) for i, j, r in ladder(3000, 1, 2)),
         ],

@@ -82,6 +82,20 @@ def test_an_unstable_bank_grows_at_its_excess():
         transient(M_M_1.replace(arrival_rate=3), 1e12)
 
 
+def test_waits_that_may_never_end_are_refused():
+    bank = M_M_1.replace(arrival_rate=3, discipline="lifo")
+    with pytest.raises(JockeyqError, match="without end"):
+        transient(bank, over=(0, 5))
+    assert "W" not in transient(bank, over=(0, 5), waits=False).averages
+
+
+def test_a_later_period_settles_too():
+    rates, duty = {"from": [0, 3], "rate": [2, 1]}, {"from": [0, 4], "tellers": [3, 2]}
+    bank = Bank(capacity="inf", arrival_rate=1, service_rate=1, jockey=0.5, rest_rate=9)
+    found = transient(bank.replace(arrival_rate=rates, on_duty=duty), 1e12).measures["L"][0]
+    assert found == pytest.approx(solve(bank).measures["L"], rel=1e-9)
+
+
 def test_with_no_arrivals_the_bank_drains():
     found = transient(M_M_1.replace(arrival_rate=0), [2, 1e9], start=(1,), over=(0, 2), waits=True)
     assert found.measures["L"] == pytest.approx([math.exp(-2), 0], abs=1e-12)
