@@ -140,7 +140,13 @@ class FiniteRuns:
         if (begin, end) not in self._legs:
             # A chain too large for its moments to be afforded is refused as it grows, not afterwards.
             course = self._limited(MAX_WORK / _LEAST_WORK / (30 + (end - begin) * event_rate(self.bank)))
-            self._legs = {(begin, end): [leg for leg in course.legs([begin, end]) if leg.ends > begin]}
+            try:
+                self._legs = {(begin, end): [leg for leg in course.legs([begin, end]) if leg.ends > begin]}
+            except LimitError:
+                raise LimitError(
+                    f"Runs of this length reach too large a chain for their moments, for which the limit is "
+                    f"{course.max_states:,} states."
+                ) from None
         return self._legs[begin, end]
 
     def _collect(self, combinations: Sequence[Combination], begin: float, ends: Floats) -> Floats:
@@ -223,6 +229,8 @@ class FiniteRuns:
             if cutoff.spread:
                 cutoff = cutoff._replace(spread=max(cutoff.spread, int(np.ptp(queues, axis=1).max())))
         blueprint = Blueprint(bank, capacity=capacity, traits=course.traits)
+        if not course.start.rows.any():
+            return BankChain(blueprint, cutoff=cutoff, max_states=course.max_states)
         codes, chances = opening(blueprint, course.start)
         distinct, places = np.unique(codes[:, :-1], axis=0, return_inverse=True)
         seeds = packed(blueprint.packing, distinct), sums_by(places.ravel(), chances)

@@ -70,7 +70,7 @@ SETTINGS = [
 
 
 def experiments(setting: Setting, seed: int, trials: int) -> Iterator[tuple[object, dict[str, Any]]]:
-    """Each experiment's data, and what `check` must be told. Runs are independent, so many are made at once."""
+    """Each experiment's data, and what `check` must be told. Many are cut from one simulation."""
     bank, count, window = Bank(**setting.model), setting.runs, {"horizon": setting.horizon, **setting.options}
     if setting.kind == "other":
         for trial in range(trials):

@@ -21,6 +21,7 @@ class Check:
     rows: tuple[int, ...] = ()  # of the file, where it cites some
     weight: float = 1.0  # its share of the false-alarm rate, relative to others; 0 if it cannot raise one
     pins: bool = False  # one of the rules that, if all are known to within the tolerance, let a log pass
+    slack: float = 0.0  # the error allowed for, such as rounding, that more data would not shrink
     # A false-alarm level → the least deviation from `expected` that it rejects, where not a normal curve's.
     reach: Callable[[float], float] | None = field(default=None, compare=False, repr=False)
 

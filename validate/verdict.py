@@ -183,24 +183,29 @@ def weigh(findings: Findings, options: Options, *, kind: str, source: str, bank:
     checks = list(map(_judged, findings.checks, levels(findings.checks, options.alpha)))
     chief = [check for check in checks if check.key == "measure" and check.name in HEADLINE]
     marked = [judged for judged, check in zip(checks, findings.checks, strict=True) if check.pins]
-    weakest = [max(group, key=lambda check: check.precision) for group in (chief, marked) if group]
-    nearest = min(weakest, key=lambda check: check.precision, default=None)
-    more = math.nan
-    if nearest and not findings.doubts and nearest.precision < math.inf:
-        more = (nearest.precision / options.tolerance) ** 2
+    slacks = {judged.name: check.slack for judged, check in zip(checks, findings.checks, strict=True)}
+
+    def need(check: Judged) -> tuple[float, float]:
+        """How many times as much data would pin it."""
+        slack = slacks[check.name] / abs(check.expected) if check.expected else 0.0
+        room = options.tolerance - slack
+        return ((check.precision - slack) / room) ** 2 if room > 0 else math.inf, check.precision
+
+    nearest = min((max(group, key=need) for group in (chief, marked) if group), key=need, default=None)
+    more = need(nearest)[0] if nearest and not findings.doubts and need(nearest)[0] < math.inf else math.nan
     rejected = sorted((check for check in checks if check.rejected), key=lambda check: check.p_value)
     suspects = (findings.suspects or _own_suspects(rejected)) if rejected else []
     if rejected:
         verdict, reason = FAIL, suspects[0].message
     elif nearest and more <= 1:
         verdict = PASS
-        what = _listed([check.name for check in chief]) if nearest in chief else "each rule that it exercises"
+        pinned = chief if nearest in chief else marked
         what = (
-            _listed([x.name for x in marked]) if nearest.key == "measure" and nearest not in chief else what
+            _listed([x.name for x in pinned]) if nearest.key == "measure" else "each rule that it exercises"
         )
         reason = (
             f"{_none_rejects(checks)} at a false-alarm rate of {_percent(options.alpha)}, and the data pins "
-            f"{what} to within {_percent(nearest.precision)}."
+            f"{what} to within {_percent(max(x.precision for x in pinned))}."
         )
     else:
         verdict, reason = (
@@ -245,6 +250,11 @@ def _none_rejects(checks: Sequence[Judged]) -> str:
 def _shortfall(findings: Findings, nearest: Judged | None, more: float, options: Options) -> str:
     if findings.doubts:
         return "; ".join(doubt.rstrip(".") for doubt in dict.fromkeys(findings.doubts))
+    if nearest and math.isnan(more) and nearest.precision < math.inf:
+        return (
+            f"rounding, or the bias of a time step, alone blurs {nearest.name} by more than "
+            f"{_percent(options.tolerance)}. Give more decimals, or a finer step"
+        )
     if not nearest or math.isnan(more):
         what = nearest.name if nearest else "anything"
         return f"the data is too scant to pin {what}. Simulate for longer"

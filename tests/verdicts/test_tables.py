@@ -139,6 +139,16 @@ def test_equal_tellers_are_told_apart_even_when_lumped():
     assert check(bank, simulate(bank.replace(ties="first"), horizon=300, seed=1)).suspects[0].key == "ties"
 
 
+def test_a_few_rounded_runs_that_are_all_the_same():
+    data = {"L": [4.6123] * 5, "Wq": [2.2514] * 5}
+    assert check(REFERENCE, data, horizon=2000).suspects[0].key == "seeds"
+
+
+def test_more_runs_cannot_make_up_for_coarse_rounding():
+    result = check(REFERENCE, {"L": table(REFERENCE, "L", horizon=2000)["L"].round()}, horizon=2000)
+    assert result.verdict == "inconclusive" and math.isnan(result.more) and "more decimals" in result.summary
+
+
 def test_too_little_spread_between_runs():
     data = table(REFERENCE, "L", horizon=2000, replications=100)
     result = check(REFERENCE, {"L": (data["L"] + 2 * data["L"].mean()) / 3}, horizon=2000)

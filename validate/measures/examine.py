@@ -39,7 +39,7 @@ def check_measures(bank: Bank, runs: Runs, options: Options) -> Findings:
             )
         if runs.origin == TABLE:
             _check_by_simulation(bank, runs, options, findings)
-    if runs.origin != LOG and (repeats := repeat_check(bank, runs)):
+    if runs.origin != LOG and (repeats := repeat_check(bank, runs, findings.checks)):
         findings.checks.append(repeats)
     findings.checks[:] = _weighted(findings.checks, runs)
     return findings

@@ -20,6 +20,7 @@ from jockeyq.validate.options import Options
 MAX_STATES = 2_000_000  # unless the user gives another limit
 _FEW_STATES, _MODEST_CAPACITY = 30_000, 60
 _MOST_STARTS = 6
+_HARDLY = 0.15  # an allowance of about this many standard errors
 _MOST_FOR_COHORTS = 2e5  # states, times the events in a relaxation time
 _FOLLOWED = {"W": ("stayed", "L"), "Wq": ("waited", "Lq"), "p_abandon": ("gave_up", "abandoned")}
 
@@ -130,7 +131,7 @@ class Expectation:
             return None if self.model.course.start.rows.any() else (_overtime(self.model), 0.0)
         if not totals["admitted"]:
             return None
-        if name in _FOLLOWED and self._ends_are_costly:
+        if name in _FOLLOWED and self._ends_hardly_count:
             # Those inside at either end of the run change a sum by about as much as they go on to stay.
             ratio = totals[_FOLLOWED[name][1]] / totals["admitted"]
             return ratio, max(ratio, totals["L"] / totals["admitted"] * (name == "Wq")) * self._lasting / (
@@ -142,12 +143,14 @@ class Expectation:
         return cohort[_FOLLOWED[name][0] if limit is None else share_name(limit)] / cohort["admitted"], 0.0
 
     @property
-    def _ends_are_costly(self) -> bool:
-        """Whether to spare following those inside at the ends of a run in which they hardly count."""
+    def _ends_hardly_count(self) -> bool:
+        """Whether a bound will do for those inside at a run's ends, as it is small or they are costly."""
         bank = self.bank
         # In a full bank that serves out of order, some stay far longer than it takes to settle.
         if self.relaxation == math.inf or not (bank.discipline == "fifo" or bank.most_inside == math.inf):
             return False
+        if self._lasting < _HARDLY * math.sqrt(self.relaxation * (self.end - self.begin) / len(self._runs)):
+            return True
         return self.model.steady_states * self.relaxation * event_rate(bank) > _MOST_FOR_COHORTS
 
     @property

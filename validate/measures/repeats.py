@@ -5,16 +5,18 @@ import math
 import numpy as np
 from scipy.special import gammainc
 
+from jockeyq.analytic.finite_runs import event_rate
 from jockeyq.model.bank import Bank
 from jockeyq.support.arrays import Floats
 from jockeyq.validate.findings import Check
 from jockeyq.validate.measures.runs import Runs, is_flow, rounding_steps
 
 REPEATS = "runs differ"
+_MANY_EVENTS = 200
 _CROWDING = 3  # how much denser than even its commonest values may lie
 
 
-def repeat_check(bank: Bank, runs: Runs) -> Check | None:
+def repeat_check(bank: Bank, runs: Runs, checks: list[Check]) -> Check | None:
     """Runs that agree in every column, against a bound on the chance that two independent ones do."""
     if runs.step or len(runs) < 2 or (bank.arrival_time and not bank.arrival_time.as_phases()):
         return None  # the runs of such a bank may well be few in kind
@@ -24,6 +26,9 @@ def repeat_check(bank: Bank, runs: Runs) -> Check | None:
     if not telling:
         return None
     table = np.nan_to_num(np.stack(list(runs.values.values()), axis=1), nan=-1.0)
+    # Only in a run with many events does the model's standard deviation say how dense the values lie.
+    busy = length * event_rate(bank) > _MANY_EVENTS
+    scatter = {check.name: check.standard_error * math.sqrt(len(runs)) for check in checks if busy}
     best = (1.0, len(runs), len(runs))
     for name in telling:
         values = runs.values[name]
@@ -31,7 +36,12 @@ def repeat_check(bank: Bank, runs: Runs) -> Check | None:
         usable = np.isfinite(values) & ((values != values.round()) | (is_flow(name) & (values > 0)))
         count, distinct = int(usable.sum()), len(np.unique(table[usable], axis=0))
         if distinct < count:
-            pairs = count * (count - 1) / 2 * _coincidence(name, values[usable], length, runs)
+            pairs = (
+                count
+                * (count - 1)
+                / 2
+                * _coincidence(name, values[usable], length, runs, scatter.get(name, 0.0))
+            )
             best = min(best, (float(gammainc(count - distinct, pairs)), count, distinct))
     p_value, count, distinct = best
     message = f"no more of the {len(runs):,} runs agree in every column than chance explains."
@@ -40,7 +50,7 @@ def repeat_check(bank: Bank, runs: Runs) -> Check | None:
     return Check(REPEATS, "seeds", min(1.0, p_value * len(telling)), message)
 
 
-def _coincidence(name: str, values: Floats, length: float, runs: Runs) -> float:
+def _coincidence(name: str, values: Floats, length: float, runs: Runs, scatter: float) -> float:
     """A bound on the chance that two independent runs show the same value."""
     step = max(runs.rounding.get(name, 0.0), 1e-12 * float(np.abs(values).max()))
     # A count, or a clock that ticks, leaves gaps between the totals that are possible.
@@ -49,7 +59,7 @@ def _coincidence(name: str, values: Floats, length: float, runs: Runs) -> float:
     )
     distinct = np.unique(values)
     if len(distinct) < 3:
-        width = float(np.abs(values).min()) / math.sqrt(max(length * float(np.abs(values).max()), 1e6))
+        width = max(scatter / _CROWDING, float(np.abs(values).min()) / 1000 * (not scatter))
     else:
         width = float(np.ptp(np.quantile(values, [0.25, 0.75])) or np.diff(distinct).min())
     return min(1.0, _CROWDING * step / width) if width else 1.0

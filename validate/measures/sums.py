@@ -72,11 +72,12 @@ def sum_checks(own: Sum, cumulants: Floats, runs: Runs, expectation: Expectation
         return
     law = Law.of(cumulants * present.mean(), divisor, own.ratio(expectation.totals))
     counts_events = is_flow(own.name) or own.name in COUNTS or (own.per and own.name not in _AREAS)
-    law = replace(law, grain=1 / divisor if counts_events else 0.0)
+    law = replace(law, grain=1 / divisor if counts_events and law.deviation else 0.0)
     law = law.allowing(expectation.edge_allowance * law.deviation)
     law = with_allowances(law, own.name, expectation.bank, runs)
     basis = f"as the mean of {len(own.members)} equal tellers" if own.members else ""
-    yield measure_check(own.name, total / divisor, law, count, basis)
+    check = measure_check(own.name, total / divisor, law, count, basis)
+    yield replace(check, slack=0.0) if runs.origin == LOG else check  # longer runs shrink a log's allowance
     if own.members and count >= _LEAST_FOR_SYMMETRY:
         yield _symmetry_check(own.members[0], own.members[-1], runs)
     if own.name in ("L", "throughput") and runs.origin != LOG and not runs.step:

@@ -18,7 +18,6 @@ from jockeyq.validate.findings import Check, Findings, Suspect
 from jockeyq.validate.measures.examine import check_measures
 from jockeyq.validate.measures.runs import (
     COUNTS,
-    HEADLINE,
     OF_A_DAY,
     SIMULATION,
     TABLE,
@@ -62,9 +61,6 @@ def examine_table(bank: Bank, data: Data, options: Options) -> Findings:
     for check in _impossible_values(bank, runs, data):
         findings.checks.append(check)
         findings.suspects.append(Suspect(check.key, check.message))
-    for check in findings.checks:
-        if check.name in HEADLINE and rounding[check.name] > options.tolerance * check.expected > 0:
-            findings.doubts.append(f"{check.name} is rounded too coarsely to be pinned; give more decimals")
     return findings
 
 

@@ -56,5 +56,6 @@ def measure_check(
         observed + half_width,
         law.mean,
         error,
+        slack=law.slack,
         reach=law.reach,
     )
