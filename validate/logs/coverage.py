@@ -10,6 +10,7 @@ from jockeyq.validate.logs.outcomes import LOST, PATIENCE, REPEAT, SERVICE
 from jockeyq.validate.logs.path import Sight
 from jockeyq.validate.logs.survey import Survey
 
+_FEW_SILENCES, _ENOUGH_ROWS = 3, 50
 _HIDDEN = {
     Sight.SERVICE: (
         "Rates of rest and setup, rest decisions, and the preference for an idle teller: the log does not "
@@ -56,8 +57,8 @@ def list_gaps(survey: Survey, findings: Findings) -> None:
             unchecked.append("Patience: in this log, abandoning looks like leaving after service.")
     if path.floating:
         unchecked.append(
-            "Whatever depends on the exact number in the bank, such as the rate of admissions: the log begins "
-            "in mid-run and may hide customers who were there all along. Log from opening, or for longer."
+            "Whatever depends on the exact number in the bank, such as the rate of admissions: the log "
+            "begins in mid-run and may hide customers who were there all along. Log from opening, or longer."
         )
     if bank.population < math.inf:
         unchecked.append("The distribution of the gaps between arrivals, whose rate varies with the state.")
@@ -66,6 +67,23 @@ def list_gaps(survey: Survey, findings: Findings) -> None:
             f"{rates.unknown:,} row(s) share a time with another event or a change of period, and could not "
             "be put in order. Every check allows for them."
         )
+
+
+def silences(survey: Survey) -> list[Check]:
+    """Whether a stretch of rows is missing. Many long silences are rather a sign of a wrong rate."""
+    path, (due, after, long_ones) = survey.path, survey.silence.tolist()
+    if not due or long_ones > _FEW_SILENCES or len(path.time) < _ENOUGH_ROWS:
+        return []
+    row, (began, ended) = path.file_row(int(after)), path.time[int(after) - 1 : int(after) + 1]
+    p_value = min(1.0, len(path.time) * math.exp(-due * max(0, 1 - survey.resolution / (ended - began))))
+    message = (
+        f"row {row} comes after the longest silence, from time {began:.10g} to {ended:.10g}, in which "
+        f"{due:,.0f} events were due." + " Rows may be missing." * (p_value < 0.01)
+    )
+    # Short of LONG, a wrong rate or shape is the likelier cause, and other checks say so.
+    return [
+        Check("no rows are missing", "log", p_value if long_ones else 1.0, message, rows=(row,), weight=0.1)
+    ]
 
 
 def early_ends(survey: Survey, horizon: float | None) -> list[Check]:

@@ -161,8 +161,9 @@ def _follow(
                 people[who, _PLACE] = _WALKING
             elif event != DEPART and event != ABANDON:
                 _join_queue(people, queues, who, teller if event == JOCKEY else queue)
-            if last >= 0 and log.time[last] == now and (event == ARRIVE) | (event == JOCKEY) and place != due:
-                if people[who, _PLACE] >= 0:
+            out_of_turn = place != due and place != _UNKNOWN and log.time[last] == now
+            if out_of_turn and people[who, _PLACE] != _GONE:
+                if 0 <= people[who, _PLACE] < tellers:
                     _leave_queue(people, queues, who)
                 people[who, _PLACE] = _UNKNOWN
 

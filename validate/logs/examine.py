@@ -1,6 +1,6 @@
 """Judging a state log or an event log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,15 +16,14 @@ from jockeyq.validate.logs.outcomes import ARRIVAL, REPEAT, SERVICE
 from jockeyq.validate.logs.path import Path, path_of_states
 from jockeyq.validate.logs.ranking import rank_suspects
 from jockeyq.validate.logs.replay import Replay
-from jockeyq.validate.logs.states import inside
+from jockeyq.validate.logs.states import IDLING, inside
 from jockeyq.validate.logs.survey import Survey
 from jockeyq.validate.logs.windows import runs_of
 from jockeyq.validate.measures.examine import check_measures
 from jockeyq.validate.measures.suspects import suspects_for
 from jockeyq.validate.options import Options
 
-# The rules that seem broken near a log's end if the customers still inside are left out.
-_SWAYED_BY_OTHERS = ("routing", "ties", "capacity", "jockey", "jockey_from")
+_LAGGING = "each row seems to hold the state before its event. Log the state after the event: then all fits."
 
 
 @dataclass
@@ -71,6 +70,8 @@ def examine_log(bank: Bank, data: Data, options: Options) -> Findings:
     findings.suspects = rank_suspects(
         [[check for check in tier if id(check) in out] for tier in tiers], tiers[2]
     )
+    if len(findings.suspects) > 1 and _lags(survey, options):
+        findings.suspects.insert(0, Suspect("log", _LAGGING))
     if out and runs and not findings.suspects:
         findings.suspects = suspects_for(bank, runs, options)
     return findings
@@ -93,10 +94,12 @@ def _judge(survey: Survey) -> _Judgement:
     repeats_show = path.labels is not None and rates.total(REPEAT)[0] > 0
     hidden = {"rest"} if path.rules.rest_when == "empty-repeat" and not repeats_show else set()
     if path.floating:
-        hidden |= {name for name, kind in (("arrival", ARRIVAL), ("service", SERVICE)) if kind not in rates.clocks}
+        hidden |= {
+            name for name, kind in (("arrival", ARRIVAL), ("service", SERVICE)) if kind not in rates.clocks
+        }
     shapes, independences = survey.holding.checks(hidden)
     tiers = [
-        impossible_checks(survey, findings),
+        impossible_checks(survey, findings) + coverage.silences(survey),
         survey.holding.repeats(),
         rates.capacity_check(survey.peak),
         rates.plain_checks() + choices.checks(),
@@ -115,8 +118,8 @@ def _without_tails(judgement: _Judgement, options: Options) -> _Judgement | None
     If so, all is well until near their ends.
     """
     path = judgement.survey.path
-    impossible = [check for check in judgement.tiers[0] if not check.p_value]
-    if any(path.labels is None or check.key not in _SWAYED_BY_OTHERS for check in impossible):
+    impossible = [check for check in judgement.tiers[0] if not check.p_value and not check.weight]
+    if any(path.labels is None or not _swayed(check) for check in impossible):
         return None
     if inside(path.states(path.bounds[1:] - 1)).any() or path.bank.closes:
         return None
@@ -133,6 +136,21 @@ def _without_tails(judgement: _Judgement, options: Options) -> _Judgement | None
             f"{words}. If that is not so, this is a fault: {impossible[0].message}"
         )
     return shorter
+
+
+def _lags(survey: Survey, options: Options) -> bool:
+    """Whether all is well once each state is taken to hold until its row's time, and not from it."""
+    path = survey.path
+    if path.labels is not None or path.period is not None or len(survey.impossible):
+        return False
+    earlier = np.roll(path.time, 1)
+    earlier[path.bounds[:-1]] = path.time[path.bounds[:-1]]
+    return not _judge(Survey(replace(path, time=earlier), None)).rejected(options.alpha)
+
+
+def _swayed(check: Check) -> bool:
+    """Whether such rows seem impossible if some customers are left out."""
+    return check.key in ("routing", "ties", "capacity", "jockey", "jockey_from") or IDLING in check.message
 
 
 def _before_last_arrivals(path: Path, count: int) -> Ints:

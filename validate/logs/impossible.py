@@ -13,6 +13,8 @@ from jockeyq.validate.logs.survey import Survey
 _EXPLAINED = 400  # impossible rows; the later ones are only counted
 _EXPLAINED_CELLS = 30_000
 _CITED = 10
+_MANY = 200  # events
+_MERGED = "one row seems to stand for all the events whose times round to the same; give each event a row"
 
 
 def impossible_checks(survey: Survey, findings: Findings) -> list[Check]:
@@ -31,6 +33,8 @@ def impossible_checks(survey: Survey, findings: Findings) -> list[Check]:
             f"The log breaks off in the middle of an event, at row {path.file_row(last[~left][0])}. If it "
             "was cut short on purpose, leave out the rows of that time."
         )
+    if total and _merged(survey):
+        causes = [Cause("log", _MERGED, left)]
     while left.any():
         cause = max(causes, key=lambda cause: int((cause.explains & left).sum()))
         if not (cause.explains & left).any():
@@ -45,11 +49,20 @@ def impossible_checks(survey: Survey, findings: Findings) -> list[Check]:
             )
         elif len(mine) > 1:
             message += f" {len(mine):,} rows are like it."
+        if total <= 2 < survey.events / _MANY and cause.key != "log":
+            message += " As this is so rare, a row may instead be missing or garbled."
         checks.append(
             Check(f"impossible rows, from row {rows[0]}", cause.key, 0.0, message, rows=rows, weight=0)
         )
     fine = f"the model allows each of the {survey.events:,} events that were read."
     return checks or [Check("impossible rows", "log", 1.0, fine, weight=0)]
+
+
+def _merged(survey: Survey) -> bool:
+    """Whether rounding should have given many rows one time, yet none has, and that would explain it all."""
+    rows, duration = len(survey.path.time), float((survey.lasts - survey.firsts).sum())
+    share = survey.resolution * rows / (2 * duration or 1.0)
+    return not survey.tied and share * min(rows, 20_000) > 10 and len(survey.impossible) < 1.5 * share * rows
 
 
 def _opening_checks(path: Path) -> list[Check]:

@@ -13,7 +13,9 @@ _MAIN_WEIGHT = 3  # a lighter check is of a special case, and is cited only wher
 
 def rank_suspects(rejected: list[list[Check]], capacity: list[Check]) -> list[Suspect]:
     """One for each key. `rejected` has the impossible rows first, and then each tier of tests."""
-    impossible = sorted(rejected[0], key=lambda check: (UNEXPLAINED in check.message, check.rows))
+    impossible = sorted(
+        rejected[0], key=lambda check: (check.weight > 0, UNEXPLAINED in check.message, check.rows)
+    )
     if impossible and VANISHED in impossible[0].message:  # every count from there on is wrong
         return [Suspect(impossible[0].key, impossible[0].message)]
     tested = [check for tier in rejected[1:] for check in sorted(tier, key=_weakness)]
@@ -22,13 +24,16 @@ def rank_suspects(rejected: list[list[Check]], capacity: list[Check]) -> list[Su
     if capacity and capacity[0].p_value < 1e-6 and any(check.key.startswith("arrival") for check in tested):
         # A bank that is too small turns arrivals away unseen, which makes them look wrong.
         tested = capacity + [check for check in tested if not check.key.startswith("arrival")]
+    if tested:  # a wrong rate or distribution also makes for a long silence or an early end
+        tested += [check for check in impossible if check.weight and check.p_value > 1e-100]
+        impossible = [check for check in impossible if not check.weight or check.p_value <= 1e-100]
     messages: dict[str, str] = {}
     for check in impossible:
         messages.setdefault(check.key, check.message)
     for key in dict.fromkeys(check.key for check in tested):
-        messages.setdefault(
-            key, min((c for c in tested if c.key == key), key=lambda c: _weakness(c)[0]).message
-        )
+        first, *others = (check for check in tested if check.key == key)
+        telling = [first, *(check for check in others if check.weight >= 1)]
+        messages.setdefault(key, min(telling, key=lambda check: _weakness(check)[0]).message)
     return [Suspect(*pair) for pair in messages.items()]
 
 

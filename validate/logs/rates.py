@@ -31,8 +31,9 @@ _WORDS = {
     PATIENCE: ("patience", "customers abandoned", "of waiting"),
 }
 _COUNTED = {"inside": "{} in the bank", "queue": "{} at that teller", "serving": "{} teller(s) serving"}
+_TOP_LEVEL = 1_000_000
 # Counts are told apart up to 16, and then in steps of a fifth.
-_FLOORS = np.unique(np.concatenate([np.arange(16), 16 * 1.2 ** np.arange(100)]).astype(np.int64))
+_FLOORS = np.unique(np.concatenate([np.arange(16), 16 * 1.2 ** np.arange(170)]).astype(np.int64))
 
 
 class Clock(NamedTuple):
@@ -67,7 +68,9 @@ class Rates:
         if path.floating:  # so it is not known how many wait, nor whether there is room or a teller is idle
             unsure = {PATIENCE, *(ARRIVAL, LOST) * (bank.most_inside < math.inf)}
             unsure |= set() if (path.data.columns["event"] == START).any() else {SERVICE}
-        self.clocks = {kind: clock for kind, clock in self.clocks.items() if clock.rates and kind not in unsure}
+        self.clocks = {
+            kind: clock for kind, clock in self.clocks.items() if clock.rates and kind not in unsure
+        }
 
     def add(self, evidence: Evidence) -> None:
         moves, ledger, path = evidence.moves, self.ledger, self._path
@@ -75,7 +78,7 @@ class Rates:
         self.services_show &= bool(moves.clock_shows[moves.kind == SERVICE].all())
         level = inside(moves.states)[moves.state]
         serving = (statuses(moves.states) == SERVING).sum(axis=1)[moves.state]
-        ledger.add("levels", moves.kind == ARRIVAL, level, *columns)
+        ledger.add("levels", moves.kind == ARRIVAL, np.minimum(level, _TOP_LEVEL), *columns)
         ledger.add("blurred", ~moves.kind_shows & np.isin(moves.kind, (SERVICE, PATIENCE)), 0, *columns)
         circumstances = {"inside": level, "queue": moves.queue, "serving": serving}
         classes = {name: np.searchsorted(_FLOORS, x, "right") - 1 for name, x in circumstances.items()}
@@ -203,7 +206,7 @@ class Rates:
     def capacity_check(self, peak: int) -> list[Check]:
         """A bank that is smaller than the model's admits nobody at its highest level."""
         bank = self._path.bank
-        if self._path.floating or ARRIVAL not in self.clocks:
+        if self._path.floating or ARRIVAL not in self.clocks or peak >= _TOP_LEVEL:
             return []
         key = "population" if bank.population < bank.capacity else "capacity"
         count, expected, _ = self.ledger.get("levels", peak + 1)[peak].tolist()

@@ -150,7 +150,9 @@ class Replay:
             began = np.where(opening.any(axis=(1, 2)), began, np.minimum(began, 0))
         time, labels = np.insert(events.time, firsts, began), np.insert(self._labels(), firsts, 0)
         origin = np.insert(events.origin, firsts, events.origin[firsts])
-        return in_periods(Path(self.data, self.bank, self.rules, self.sight, time, parts, bounds, origin, labels))
+        return in_periods(
+            Path(self.data, self.bank, self.rules, self.sight, time, parts, bounds, origin, labels)
+        )
 
     def _status(self, n: Ints, served: Ints, rests: Ints) -> Ints:
         between = RESTING if self.sight == Sight.SERVICE else IDLE

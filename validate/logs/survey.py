@@ -1,6 +1,7 @@
 """One walk through a path, a piece at a time, that gathers all that the checks need."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,10 @@ from jockeyq.validate.logs.choices import Choices
 from jockeyq.validate.logs.holding import FEW_TELLERS, HoldingTimes, arrival_clock
 from jockeyq.validate.logs.ledger import Evidence
 from jockeyq.validate.logs.matching import NO_EVENT, PERHAPS, Piece, match, piece_of
-from jockeyq.validate.logs.outcomes import ARRIVAL, KINDS, LOST, PATIENCE, SERVICE, Outcomes, anywhere
+from jockeyq.validate.logs.outcomes import ARRIVAL, KINDS, LOST, PATIENCE, REST, SERVICE, Outcomes, anywhere
 from jockeyq.validate.logs.path import Path, Sight
 from jockeyq.validate.logs.rates import Rates
-from jockeyq.validate.logs.states import inside, sound, statuses
+from jockeyq.validate.logs.states import inside, queues, sound, statuses
 from jockeyq.validate.statistics import resolution_of
 
 _MOST_MOVES = 1_500_000  # in a piece, which bounds the memory taken
@@ -65,6 +66,15 @@ def read_pieces(path: Path, resolution: float) -> Iterator[Reading]:
         length, low = min(8 * length, fewest * (high - low) // len(rows)), high - (high < end)
 
 
+def _one_ahead(readings: Iterator[Reading]) -> Iterator[Reading]:
+    """The same, each matched on another core while the one before is added up."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, readings, None)
+        while (reading := coming.result()) is not None:
+            coming = pool.submit(next, readings, None)
+            yield reading
+
+
 def _excused(path: Path, gaps: Ints, ends_well: Flags, resolution: float) -> Flags:
     """Steps that a correct log may hold: events at one time in no fixed order, and changes of period."""
     excused = np.zeros(len(gaps), bool)
@@ -98,20 +108,20 @@ class Survey:
         self.choices = Choices(path, self.rates)
         logs_lost = path.labels is not None and bool((path.labels == 1 + LOST).any())
         self.holding = HoldingTimes(path, self.resolution, logs_lost)
-        self.names = ["L", "p_empty"]
-        if path.sight in (Sight.ALL, Sight.SERVICE):
-            self.names += ["Lq", *(f"busy_{i + 1}" for i in range(path.bank.tellers) if i < FEW_TELLERS)]
+        self.names = list(_features(path.sight, path.states(path.openings[:1])))
         self.areas, self.flows = (
             np.zeros((len(self.firsts), len(self.names))),
             np.zeros((len(self.firsts), 4)),
         )
         self.flows_show = np.ones(4, bool)
         self.last_rates = np.zeros(len(self.firsts))  # at which something visible happens after each run
+        self.silence = np.zeros(3)  # see `timing.Sums`
         self.peak = self.events = self.perhaps = self.repetitions = 0
         self.tied = bool((np.diff(path.time[:_SEQUENCE_ROWS]) == 0).any())
         impossible = []
         with Progress("Checking rows", len(path.time)) as bar:
-            for reading in read_pieces(path, self.resolution):
+            readings = read_pieces(path, self.resolution)
+            for reading in _one_ahead(readings) if len(path.time) > _MOST_ROWS else readings:
                 impossible.append(reading.impossible)
                 self._add(reading)
                 bar.advance(len(reading.found))
@@ -152,22 +162,26 @@ class Survey:
         blurred = anywhere(flow != rows[moves.outcome, timing.FLOW], moves.outcome)
         self.flows_show[JOCKEYED] &= not (blurred & (flow == JOCKEYED)).any()
         self.flows_show[DEPARTED] &= not (blurred & (flow == OTHER)).any()
-        level, serving = inside(moves.states), statuses(moves.states) == SERVING
-        features = np.column_stack([level, level == 0, level - serving.sum(axis=1), serving[:, :FEW_TELLERS]])
+        features = np.column_stack(list(_features(path.sight, moves.states).values()))
+        kinds = (ARRIVAL, SERVICE, REST) if path.sight == Sight.ALL else (ARRIVAL,)
+        timed = [kind for kind in kinds if self.rates.exponential(kind)]
         effects = timing.Effects(
             rows,
             moves.first_move,
             ended_at,
-            np.ascontiguousarray(features[:, : len(self.names)], float),
+            np.ascontiguousarray(features, float),
             arrival_clock(path.rules)[path.periods(reading.rows)],
+            sums_by(moves.state, moves.rate * np.isin(moves.kind, timed), len(moves.states)),
         )
         spent, counts = (np.zeros((timing.EPOCHS, len(x))) for x in (moves.states, moves.lead))
-        sums = timing.Sums(spent, counts, self.areas[runs], self.flows[runs], self.firsts[runs] + self.window)
+        cutoffs, longest = self.firsts[runs] + self.window, self.silence[0]
+        sums = timing.Sums(spent, counts, self.areas[runs], self.flows[runs], cutoffs, self.silence)
         gauges = self.holding.sums
         gauges = gauges._replace(draws=gauges.draws[runs], drawn=gauges.drawn[runs])
         epochs = np.append(np.linspace(*self.span, timing.EPOCHS + 1)[1:-1], np.inf)
         clocks = np.zeros((path.bank.tellers + 1, 4))
         timing.add_up(reading.piece, reading.found, effects, gauges, sums, epochs, clocks)
+        self.silence[1] += reading.low * (self.silence[0] > longest)
         return spent, counts
 
     def _time_beyond(self, reading: Reading, runs: slice) -> Floats:
@@ -181,6 +195,18 @@ class Survey:
         ended = piece.ends + reading.low == self.path.bounds[1:][runs]
         longest = np.minimum(self._end - self.lasts[runs], 5 / np.maximum(visible[final], 1e-300))
         return sums_by(final, longest * ended, len(visible))
+
+
+def _features(sight: Sight, states: Ints) -> dict[str, Ints | Flags]:
+    """What each state adds to the time averages that can be seen."""
+    level, serving = inside(states), statuses(states) == SERVING
+    features: dict[str, Ints | Flags] = {"L": level, "p_empty": level == 0}
+    if sight == Sight.QUEUES:
+        features |= {f"L_{i + 1}": n for i, n in enumerate(queues(states).T[:FEW_TELLERS])}
+    elif sight != Sight.TOTAL:
+        features["Lq"] = level - serving.sum(axis=1)
+        features |= {f"busy_{i + 1}": busy for i, busy in enumerate(serving.T[:FEW_TELLERS])}
+    return features
 
 
 def _repetitions(piece: Piece, found: Ints) -> int:

@@ -10,6 +10,7 @@ from jockeyq.support.kernels import lean_kernel, subroutine
 from jockeyq.validate.logs.matching import UNEXPLAINED, Piece
 from jockeyq.validate.statistics import BINS
 
+LONG = 30  # events due between two rows, which a correct log all but never has
 EPOCHS = 8  # equal parts of the log's time
 # Columns of `Effects.rows`. TELLER is -1 for none, and UNCLEAR if the outcome may be at several.
 TELLER, ENDS, BEGINS, QUEUED, DOOR, FLOW = range(6)
@@ -34,6 +35,7 @@ class Effects(NamedTuple):
     ended_at: Ints  # [move] → the teller whose activity it ends, or -1
     features: Floats  # [state, measure]
     pace: Floats  # [state] → a and b such that a + b × time is the time on the arrivals' clock
+    stir: Floats  # [state] → the rate at which memoryless clocks bring a row
 
 
 class Gauges(NamedTuple):
@@ -55,6 +57,7 @@ class Sums(NamedTuple):
     areas: Floats  # [run, measure], until `cutoffs[run]`
     flows: Floats  # [run, FLOW]
     cutoffs: Floats
+    silence: Floats  # the most events that were due between two rows, the later row, and how often over LONG
 
 
 @lean_kernel
@@ -82,6 +85,10 @@ def add_up(
             for measure in range(len(areas)):
                 areas[measure] += within * effects.features[state, measure]
             row += 1
+            due = (now - before) * effects.stir[state]
+            sums.silence[2] += due > LONG
+            if due > sums.silence[0]:
+                sums.silence[0], sums.silence[1] = due, row
             outcome = found[np.uint64(row)]
             if outcome == UNEXPLAINED:
                 _abandon_all(gauges, clocks, effects.pace[state], before)

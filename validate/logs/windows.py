@@ -39,7 +39,7 @@ def _obstacle(survey: Survey) -> str:
     starts = path.states(path.openings)
     if len(survey.impossible) or not sound(path.rules, starts, path.periods(path.openings)).all():
         return "they mean little in a log with impossible rows"
-    if survey.window < 100 * survey.resolution:
+    if survey.window <= 100 * survey.resolution:
         return "a run is too short for the precision of its times"
     if (
         survey.rates.unknown
