@@ -25,12 +25,18 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class Items:
+    lines: Sequence[str]
+    numbered: bool = False
+
+
+@dataclass(frozen=True)
 class Banner:
     verdict: str
     text: str
 
 
-Part = Block | Plot | Listing | Banner
+Part = Block | Plot | Listing | Items | Banner
 
 
 @dataclass(frozen=True)

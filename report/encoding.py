@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from jockeyq.model.bank import Bank
 from jockeyq.report.kinds import KINDS, class_of, kind_of
 from jockeyq.support.arrays import frozen
+from jockeyq.support.digits import fraction_text, in_lowest_terms, whole_text
 from jockeyq.support.errors import InputError, quote
 from jockeyq.support.results import FrozenMap
 
 _LONGEST_LIST = 10_000  # a larger array is kept as its bytes, which is many times faster
-_DECIMAL_BITS = 2000  # Python refuses to convert long decimals, so a longer number is kept in hexadecimal
 _NUMERIC = "biuf"
 
 
@@ -30,11 +30,11 @@ def encode(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else {"kind": "float", "value": str(value)}
     if isinstance(value, int) and value.bit_length() > 53:
-        return {"kind": "integer", "value": _digits(value)}
+        return {"kind": "integer", "value": whole_text(value)}
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, Fraction):
-        return {"kind": "fraction", "value": f"{_digits(value.numerator)}/{_digits(value.denominator)}"}
+        return {"kind": "fraction", "value": fraction_text(value)}
     if type(value) in (list, tuple):
         return [encode(item) for item in value]
     if isinstance(value, Mapping):
@@ -54,10 +54,6 @@ def encode(value: Any) -> Any:
     )
 
 
-def _digits(whole: int) -> str:
-    return str(whole) if whole.bit_length() <= _DECIMAL_BITS else hex(whole)
-
-
 def _encode_array(array: NDArray[Any]) -> dict[str, Any]:
     head = {"kind": "array", "type": array.dtype.name, "shape": list(array.shape)}
     if array.size <= _LONGEST_LIST:
@@ -73,10 +69,10 @@ def decode(value: Any) -> Any:
         case {"kind": "float", "value": str(text)}:
             return float(text)
         case {"kind": "integer", "value": str(text)}:
-            return int(text, 0)
+            return _whole(text)
         case {"kind": "fraction", "value": str(text)}:
             top, _, bottom = text.partition("/")
-            return Fraction(int(top, 0), int(bottom, 0))
+            return in_lowest_terms(_whole(top), _whole(bottom))
         case {"kind": "map", "items": dict(items)}:
             return FrozenMap(_decode_each(items))
         case {"kind": "pairs", "items": list(items)}:
@@ -93,6 +89,13 @@ def decode(value: Any) -> Any:
         case dict():
             raise InputError(f"it holds an unknown kind of record, {quote(value.get('kind'))}")
     return value
+
+
+def _whole(text: str) -> int:
+    """Python by itself refuses more than 4,300 digits."""
+    from flint import fmpz
+
+    return int(fmpz(text))
 
 
 def _decode_each(items: Mapping[str, Any]) -> dict[str, Any]:

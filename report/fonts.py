@@ -11,7 +11,10 @@ SANS, SERIF = "DejaVu Sans", "STIXGeneral"
 @cache
 def family_with(character: str, preferred: str = SANS) -> str | None:
     """A font family on this machine that has the character."""
-    others = sorted({entry.name for entry in font_manager.fontManager.ttflist if entry.style == "normal"})
+    fonts = font_manager.fontManager.ttflist
+    others = sorted(
+        {font.name for font in fonts if font.style == "normal" and font.weight in (400, "normal")}
+    )
     for family in (preferred, SANS, *(name for name in others if "Last Resort" not in name)):
         font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
         if font.get_char_index(ord(character)):

@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from jockeyq.model.measures import meaning
-from jockeyq.report.figures.style import MOST_SERIES, canvas, legend, literal, series, thinned
+from jockeyq.report.figures.style import MOST_SERIES, axis_label, canvas, legend, literal, series, thinned
 from jockeyq.report.sweep import Sweep
 from jockeyq.support import values
 from jockeyq.support.arrays import Floats, Ints
@@ -18,7 +17,7 @@ from jockeyq.support.display import number
 from jockeyq.support.errors import InputError, quote, suggest
 
 MEASURES = ("L", "Wq", "p_block", "throughput")
-_WIDE_RANGE = 1000  # past this ratio, an axis is logarithmic
+_WIDE_RANGE = 100  # past this ratio, an axis is logarithmic
 
 
 def sweep_curves(
@@ -52,11 +51,6 @@ def sweep_curves(
         note = f"{len(lines)} of {len(curves):,} curves" if len(curves) > len(lines) else None
         legend(figure, [(line, label) for label, line in lines.items()], note)
     return figure
-
-
-def axis_label(measure: str) -> str:
-    words = meaning(measure)
-    return f"{measure}: {words}" if len(words) < 16 else f"{measure}\n{words}"
 
 
 def _known(option: str, name: object, valid: Any) -> str:

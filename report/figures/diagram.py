@@ -78,12 +78,14 @@ def _look(change: int) -> dict[str, Any]:
     return series(list(_MOVES).index(change)) | {"linewidth": 0.8}
 
 
-def _curve(start: Floats, end: Floats) -> Floats:
+def _curve(start: Floats, end: Floats, places: Floats) -> Floats:
     """From the edge of one state to the edge of another, keeping to one side to leave the way back clear."""
     step, share = end - start, np.linspace(0, 1, 81)[:, None]
-    if step[1]:
-        curve = start + share * step + 2 * _BEND * share * (1 - share) * np.array([-step[1], step[0]])
-    else:  # within a row, an arch over the states between
+    between = (places[:, 1] == start[1]) & ((places[:, 0] - start[0]) * (places[:, 0] - end[0]) < 0)
+    if step[1] or (abs(step[0]) > 1 and not between.any()):
+        aside = np.array([-step[1], step[0]]) / max(float(np.hypot(*step)) / 2, 1) * (1 if step[1] else 0.3)
+        curve = start + share * step + 2 * _BEND * share * (1 - share) * aside
+    else:  # within a row, an arch that clears the states between
         rise = np.sign(step[0]) * (0.24 + 0.07 * abs(step[0]))
         curve = start + np.hstack([(1 - np.cos(np.pi * share)) / 2 * step[0], np.sin(np.pi * share) * rise])
     clear = (abs(curve - start) > _CLEARANCE).any(axis=1) & (abs(curve - end) > _CLEARANCE).any(axis=1)
@@ -95,7 +97,7 @@ def _draw_moves(axes: Axes, graph: StateGraph, levels: Ints, places: Floats) -> 
     taken, changes = list(places), set()
     for source, target in zip(*graph.rates.nonzero(), strict=True):
         change, start, end = int(levels[target] - levels[source]), places[source], places[target]
-        look, curve = _look(change), _curve(start, end)
+        look, curve = _look(change), _curve(start, end, places)
         axes.plot(*curve[:-1].T, **look, in_layout=False)
         head = FancyArrowPatch(
             curve[-2], curve[-1], arrowstyle="-|>", mutation_scale=11, shrinkA=0, shrinkB=0, linewidth=0

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -14,6 +15,7 @@ from jockeyq.report.figures.style import (
     SHADES,
     SKY,
     TYPE_SIZE,
+    WIDTH,
     canvas,
     legend,
     series,
@@ -23,22 +25,30 @@ from jockeyq.report.views import FAINTEST, QueuePairs, queue_pairs
 from jockeyq.support.arrays import Floats
 
 _MOST_BARS, _MOST_LABELLED = 60, 8
+_HEIGHT = 3.7
+_MOST_DRAWN = 30  # cells along a side; more make a bitmap
+_STEPS = 40  # of colour, few enough for Matplotlib to keep the scale as vectors
 _VISIBLE = 1e-3  # of the largest probability, on a linear axis
 
 
 def queue_lengths(source: Solution | QueuePairs) -> Figure:
     """The stationary probabilities over (n1, n2)."""
     pairs = source if isinstance(source, QueuePairs) else queue_pairs(source)
-    figure, (axes,) = canvas(3.7)
+    figure, (axes,) = canvas(_HEIGHT)
     chances, low = pairs.chances.T, pairs.corner - 0.5
     high, top = low + pairs.cell * len(chances), chances.max()
     shown = np.ma.masked_less(chances, FAINTEST * top)
     scale = LogNorm(min(shown.min() / 2, top / 10), top)
-    image = axes.imshow(
-        shown, SHADES, scale, origin="lower", extent=(low, high, low, high), interpolation="none"
+    edges = np.linspace(low, high, len(chances) + 1)
+    shades = colormaps[SHADES].resampled(_STEPS)
+    image = axes.pcolormesh(
+        edges, edges, shown, cmap=shades, norm=scale, rasterized=len(chances) > _MOST_DRAWN
     )
+    axes.set_aspect("equal")
     axes.set(xlabel="customers at teller 1, $n_1$", ylabel="customers at teller 2, $n_2$")
     axes.grid(False)
+    figure.set_layout_engine("none")
+    axes.set_position((0.17, 0.125, 0.85 * _HEIGHT / WIDTH, 0.85))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if len(chances) <= _MOST_LABELLED:

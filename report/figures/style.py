@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jockeyq.model.measures import meaning
 from jockeyq.report.fonts import SANS, code_point, family_with
 from jockeyq.support.arrays import Floats, Ints
 from jockeyq.support.errors import InputError
@@ -51,6 +52,10 @@ def series(place: int, points: int = MOST_POINTS) -> dict[str, Any]:
     place %= MOST_SERIES
     look = {"color": _COLOURS[place], "linestyle": (0, _DASHES[place]) if place else "-", "linewidth": 1.5}
     return look | ({"marker": _MARKERS[place], "markersize": 3.5} if points <= 25 else {})
+
+
+def axis_label(measure: str) -> str:
+    return f"{measure}\n{meaning(measure)}"
 
 
 def literal(text: str, longest: int = _LONGEST_LABEL) -> tuple[str, list[str]]:

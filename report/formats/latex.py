@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import jinja2
 
-from jockeyq.report.content import Banner, Document, Listing, Part, Plot
+from jockeyq.report.content import Banner, Document, Items, Listing, Part, Plot
 from jockeyq.report.formats.latex_text import declarations, escaped
 from jockeyq.report.formats.layout import NUMBER, Column, caption_of, columns_of
 from jockeyq.support.display import Table
@@ -44,6 +44,9 @@ def _show(part: Part, folder: str) -> str:
         case Listing(text):
             rows = (rf"\mbox{{}}{escaped(line)}\par" for line in text.splitlines())
             return _within("flushleft", r"\small\ttfamily\setlength{\parskip}{0pt}", *rows)
+        case Items(texts, numbered):
+            items = (rf"\item {escaped(text)}" for text in texts)
+            return _within("enumerate" if numbered else "itemize", r"\setlength{\parskip}{0pt}", *items)
         case Banner(verdict, text):
             content = rf"\textbf{{{escaped(verdict.upper())}}}\quad {escaped(text)}"
             return rf"\fbox{{\parbox{{\dimexpr\linewidth-2\fboxsep-2\fboxrule}}{{{content}}}}}"

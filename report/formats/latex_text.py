@@ -84,4 +84,4 @@ def _drawn(character: str) -> str:
                 points[1:2] = [(points[0] + 2 * points[1]) / 3, (points[2] + 2 * points[1]) / 3]
             operator = "m" if code == Path.MOVETO else "c" if len(points) == 4 else "l"
             steps += [*(f"{x:.2f} {y:.2f}" for x, y in points[1:] or points), operator]
-    return rf"\outline{{{character.encode('utf-16-be').hex()}}}{{{width:.2f}}}{{{' '.join(steps)}}}"
+    return rf"\outline{{{width:.2f}}}{{{' '.join(steps)}}}"

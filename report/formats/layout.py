@@ -9,7 +9,7 @@ from jockeyq.support.display import Table
 
 MAX_ROWS, MAX_CELL = 200, 1200
 NUMBER = re.compile(r"(?P<whole>[-+−]?\d[\d,]{0,17})(\.\d*)?(?P<power>e[-+]?\d+)?%?")
-_NO_NUMBER = ("", "undefined", "inf", "-", "–", "—")
+_NO_NUMBER = ("", "undefined", "failed", "inf", "-", "–", "—")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\ud800-\udfff\ufffe\uffff]")
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from jockeyq.report.content import Banner, Document, Listing, Part, Plot
+from jockeyq.report.content import Banner, Document, Items, Listing, Part, Plot
 from jockeyq.report.formats.layout import Numbering, caption_of, columns_of, printable
 from jockeyq.support.display import Table
 
@@ -24,9 +24,11 @@ def as_markdown(document: Document, folder: str, suffix: str) -> str:
             case Listing(text):
                 fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
                 return f"{fence}\n{text.rstrip()}\n{fence}"
+            case Items(lines, numbered):
+                return "\n".join(f"{f'{i}.' if numbered else '-'} {_line(x)}" for i, x in enumerate(lines, 1))
             case Banner(verdict, text):
                 return f"> **{_inline(verdict.upper())}** {_inline(text)}"
-        return "  \n".join(_STARTS_BLOCK.sub(_defused, _inline(line)) for line in part.splitlines())
+        return "  \n".join(map(_line, part.splitlines()))
 
     blocks = [f"# {_inline(document.title)}", *map(show, document.opening)]
     for place, section in enumerate(document.sections, 1):
@@ -38,8 +40,8 @@ def _inline(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
-def _defused(start: re.Match[str]) -> str:
-    return f"{start[0][:-1]}\\{start[0][-1]}"
+def _line(text: str) -> str:
+    return _STARTS_BLOCK.sub(lambda start: f"{start[0][:-1]}\\{start[0][-1]}", _inline(text))
 
 
 def _table(table: Table, number: Numbering) -> str:

@@ -1,0 +1,110 @@
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jockeyq.commands.common import Approximate, AsJson, MaxStates, Seed, Settings, Start, Workers
+from jockeyq.commands.periods import Periods, Unit, load_day
+from jockeyq.support.errors import InputError
+
+
+def run(
+    models: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="TOML files, Kendall notation, or saved results (.json). Several are compared. "
+            "Default: the reference bank."
+        ),
+    ] = None,
+    settings: Settings = None,
+    out: Annotated[
+        list[Path] | None,
+        typer.Option(help="A .html, .md, .tex, .csv or .xlsx file; may be repeated. Default: report.html."),
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(help="Also save the results as JSON, to rebuild the report from.")
+    ] = None,
+    title: Annotated[str | None, typer.Option(help="The report's title.")] = None,
+    figures: Annotated[Path | None, typer.Option(help="Also write each figure to this folder.")] = None,
+    figure_format: Annotated[str | None, typer.Option(help="pdf, svg or png. Default: pdf.")] = None,
+    data: Annotated[Path | None, typer.Option(help="Report on this output of another simulator.")] = None,
+    mapping: Annotated[
+        list[str] | None, typer.Option("--map", metavar="THEIRS=OURS", help="As for validate.")
+    ] = None,
+    vary: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUES", help="Report on a sweep, as for sweep.")
+    ] = None,
+    horizon: Annotated[float | None, typer.Option(help="The end of a run, ours or the data's.")] = None,
+    warmup: Annotated[float | None, typer.Option(help="The time from which statistics count.")] = None,
+    replications: Annotated[
+        int | None, typer.Option(help="The number of runs. Default: 20 to 2,000.")
+    ] = None,
+    start: Start = None,
+    seed: Seed = None,
+    alpha: Annotated[str | None, typer.Option(metavar="SHARE", help="As for validate.")] = None,
+    tolerance: Annotated[str | None, typer.Option(metavar="SHARE", help="As for validate.")] = None,
+    within: Annotated[
+        float | None, typer.Option(help="For a day: add the share who wait at most this long.")
+    ] = None,
+    periods: Periods = None,
+    unit: Unit = None,
+    approximate: Approximate = False,
+    max_states: MaxStates = None,
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a report: the model, exact and simulated measures, the validation, and figures."""
+    import json
+
+    from jockeyq.report.document import write_report
+    from jockeyq.report.grid import read_vary
+    from jockeyq.report.outputs import require_outputs
+    from jockeyq.report.storage import SUFFIX, require_saveable
+
+    names = models or []
+    saved = [name for name in names if name.lower().endswith(SUFFIX)]
+    if saved and saved == names and (settings or periods or unit or approximate):
+        raise InputError(
+            "Saved results cannot be changed by --set, --periods or --approximate. Give a model."
+        )
+    if save:
+        require_saveable(save)
+    paths = [*(out or ([] if save or figures else [Path("report.html")])), *filter(None, [save])]
+    require_outputs(paths, figures, [*names, *filter(None, [periods])])
+    load = partial(load_day, settings=settings, periods=periods, unit=unit, approximate=approximate)
+    sources = [{_short(name, names): name if name in saved else load(name)} for name in names]
+    options = [*(("--set", x) for x in settings or []), ("--periods", periods), ("--unit", unit)]
+    cited = [*names, *(word for option in options if option[1] for word in option)]
+    report = write_report(
+        sources or {"reference bank": load(None)},
+        paths,
+        title=title,
+        figures=figures,
+        figure_format=figure_format,
+        data=data,
+        map=mapping,
+        vary=read_vary(vary) if vary else None,
+        horizon=horizon,
+        warmup=warmup,
+        replications=replications,
+        start=start,
+        seed=seed,
+        alpha=alpha,
+        tolerance=tolerance,
+        within=within,
+        max_states=max_states,
+        workers=workers,
+        cited_as=[*map(str, cited), *["--approximate"] * approximate],
+    )
+    written = [str(path) for path in (*paths, figures) if path]
+    if as_json:
+        print(json.dumps(report.to_dict() | {"files": written}, allow_nan=False))
+    else:
+        print(f"{report}\n\nWrote {', '.join(written)}.")
+
+
+def _short(name: str, names: list[str]) -> str:
+    """A file goes by its stem, unless another has the same."""
+    alike = [other for other in names if Path(other).stem == Path(name).stem]
+    return Path(name).stem if len(alike) == 1 and Path(name).exists() else name

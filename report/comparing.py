@@ -1,0 +1,92 @@
+"""The sections of a report that set several models side by side."""
+
+import math
+from collections.abc import Iterator, Sequence, Sized
+from typing import TypeVar
+
+from jockeyq.analytic.solution import Solution
+from jockeyq.analytic.waiting import Waiting
+from jockeyq.model.description import describe, rule_table, summary
+from jockeyq.report import figures
+from jockeyq.report.content import Items, Part, Plot
+from jockeyq.report.figures.agreement import comparison
+from jockeyq.report.figures.style import MOST_SERIES
+from jockeyq.report.record import Measured, Subject
+from jockeyq.report.sections import sweep_caption
+from jockeyq.report.sweep import Sweep
+from jockeyq.report.tabulating import estimate_texts, exact_text
+from jockeyq.support.display import Table, number
+
+Kind = TypeVar("Kind")
+
+
+def models(subjects: Sequence[Subject]) -> Iterator[Part]:
+    banks = {subject.name: subject.bank for subject in subjects if subject.bank}
+    if not banks:
+        return
+    yield Items([f"{name}: {summary(bank)}" for name, bank in banks.items()])
+    rules = {name: {rule.topic: rule for rule in describe(bank)} for name, bank in banks.items()}
+    shared, differing = [], []
+    for topic in dict.fromkeys(topic for of_model in rules.values() for topic in of_model):
+        holders: dict[tuple[str, str], list[str]] = {}
+        for name, of_model in rules.items():
+            if rule := of_model.get(topic):
+                holders.setdefault((rule.text, ", ".join(rule.assumed)), []).append(name)
+        for cells, names in holders.items():
+            if len(names) == len(banks):
+                shared.append([topic, *cells])
+            else:
+                differing.append([topic, "; ".join(names), *cells])
+    first, *rest = rule_table(next(iter(banks.values()))).header
+    if differing:
+        yield Table([first, "models", *rest], differing, "The rules in which the models differ")
+    if shared:
+        yield Table([first, *rest], shared, "The rules that all the models share")
+
+
+def side_by_side(subjects: Sequence[Subject]) -> Iterator[Part]:
+    known = {subject: found for subject in subjects if (found := subject.measures)}
+    if known:
+        names = dict.fromkeys(
+            x for found in known.values() for x in found if not x[-1].isdigit() or x.startswith("p_")
+        )
+        rows = [
+            [name, *(_cell(subject, found.get(name)) for subject, found in known.items())] for name in names
+        ]
+        note = "; those with ± are simulated, with the half-width of a 95% interval"
+        title = "The measures of each model" + note * any("±" in cell for row in rows for cell in row[1:])
+        yield Table(["measure", *(subject.name for subject in known)], rows, title)
+        yield Plot(
+            "comparison",
+            "The chief measures of each model.",
+            comparison({x.name: y for x, y in known.items()}),
+        )
+    if solutions := _each(subjects, Solution):
+        caption = "The stationary distribution of the number in the bank."
+        yield Plot(
+            "numbers-in-bank", caption + _which(solutions, subjects), figures.number_in_bank(solutions)
+        )
+    if waits := _each(subjects, Waiting):
+        caption = "The exact distribution of an admitted customer's wait."
+        yield Plot("waiting-times", caption + _which(waits, subjects), figures.waiting_time(waits))
+    sweeps = {name: sweep for name, sweep in _each(subjects, Sweep).items() if sweep.measures}
+    if len(sweeps) > 1 and len({(sweep.keys, *sweep.points.values()) for sweep in sweeps.values()}) == 1:
+        caption = sweep_caption(next(iter(sweeps.values())))
+        yield Plot("sweeps", caption + _which(sweeps, subjects), figures.sweep_curves(sweeps))
+
+
+def _cell(subject: Subject, found: Measured | None) -> str:
+    if found is None or (math.isnan(found.exact) and math.isnan(found.simulated)):
+        return "–"
+    if not math.isnan(found.exact):
+        return exact_text(subject, found.exact, most=6)
+    return f"{estimate_texts(found)[0]} ± {number(found.high - found.simulated, 2)}"
+
+
+def _each(subjects: Sequence[Subject], kind: type[Kind]) -> dict[str, Kind]:
+    found = [(subject.name, result) for subject in subjects if (result := subject.first(kind))]
+    return dict(found[:MOST_SERIES])
+
+
+def _which(drawn: Sized, subjects: Sequence[Subject]) -> str:
+    return f" It shows {len(drawn)} of the {len(subjects)} models." * (len(drawn) < len(subjects))

@@ -1,0 +1,100 @@
+"""From a report's results to its document."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from jockeyq.model.description import rule_table, summary
+from jockeyq.report import comparing, sections
+from jockeyq.report.content import Document, Items, Listing, Part, Plot, Section
+from jockeyq.report.record import Report, Subject, model_file
+from jockeyq.report.tabulating import sentence
+from jockeyq.validate.verdict import Validation
+
+_ALONE: dict[str, sections.Writer] = {
+    "Sweep": sections.sweeps,
+    "The working day": sections.working_day,
+    "Measures": sections.measures,
+    "Validation": sections.validation,
+    "The steady state": sections.distributions,
+    "Waiting": sections.waits,
+    "Over time": sections.over_time,
+    "The bank at work": sections.at_work,
+    "Other results": sections.others,
+}
+_BESIDE_OTHERS = ("Sweep", "The working day", "Measures", "Validation", "Over time", "Other results")
+
+
+def compose(report: Report) -> Document:
+    caveats = {caveat for subject in report.subjects if subject.bank for caveat in subject.bank.caveats}
+    names: Counter[str] = Counter()
+    found = [
+        Section(title, parts)
+        for title, written in _contents(report)
+        if (parts := [_named_apart(x, names) for x in written if not (isinstance(x, str) and x in caveats)])
+    ]
+    return Document(report.title, list(_opening(report)), found)
+
+
+def _named_apart(part: Part, names: Counter[str]) -> Part:
+    if not isinstance(part, Plot):
+        return part
+    names[part.name] += 1
+    return part if names[part.name] == 1 else replace(part, name=f"{part.name}-{names[part.name]}")
+
+
+def _opening(report: Report) -> Iterator[Part]:
+    for subject in report.subjects:
+        if subject.bank and len(report.subjects) == 1:
+            yield summary(subject.bank)
+        yield from (
+            report.label(subject, caveat) for caveat in (subject.bank.caveats if subject.bank else ())
+        )
+        for validation in subject.every(Validation):
+            yield sections.verdict_of(validation, report.label(subject, ""))
+
+
+def _contents(report: Report) -> Iterator[tuple[str, Iterable[Part]]]:
+    subjects = report.subjects
+    if len(subjects) == 1:
+        yield "The model", _model(subjects[0])
+        yield from ((title, write(subjects[0])) for title, write in _ALONE.items())
+    else:
+        yield "The models", comparing.models(subjects)
+        yield "Side by side", comparing.side_by_side(subjects)
+        for subject in subjects:
+            yield subject.name, (part for title in _BESIDE_OTHERS for part in _ALONE[title](subject))
+    reasons = [
+        report.label(subject, f"{sentence(part)}. {reason}")
+        for subject in subjects
+        for part, reason in subject.omitted.items()
+    ]
+    yield "What is left out, and why", [Items(reasons)] * bool(reasons)
+    yield "To reproduce this report", _reproduction(report)
+
+
+def _model(subject: Subject) -> Iterator[Part]:
+    if subject.bank:
+        yield (
+            f"In the Kendall notation {subject.bank.kendall}, the first three places give the arrivals, the "
+            "service times and the number of tellers, and the others the order of service, the capacity and "
+            "the population. The notation has no place for the other rules, so the table states them all. "
+            "Its last column names the keys that the model does not give, whose defaults were assumed."
+        )
+        yield rule_table(subject.bank)
+
+
+def _reproduction(report: Report) -> Iterator[Part]:
+    versions = ", ".join(f"{name} {version}" for name, version in report.versions.items())
+    seeds = sorted({seed for subject in report.subjects for seed in subject.seeds})
+    made = "Computed" if report.command else "Put together from finished results"
+    yield f"{made} with {versions}." + f" Random numbers: seed {', '.join(map(str, seeds))}." * bool(seeds)
+    for place, subject in enumerate(report.subjects):
+        if subject.bank:
+            file = model_file(place, len(report.subjects))
+            named = f" {subject.name}" * (len(report.subjects) > 1)
+            yield f"The model{named}{f', as {file}' * (file in report.command.split())}:"
+            yield Listing(subject.bank.to_toml())
+    if report.command:
+        yield "The command:"
+        yield Listing(report.command)

@@ -1,0 +1,151 @@
+"""Reports, from banks or from results, in every format."""
+
+import os
+import platform
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+from jockeyq.analytic.chain.size import state_limit
+from jockeyq.report import outputs
+from jockeyq.report.composing import compose
+from jockeyq.report.figures.style import FORMATS
+from jockeyq.report.gathering import STEPS, gather
+from jockeyq.report.plan import Plan
+from jockeyq.report.record import Report, Subject, model_file
+from jockeyq.report.sources import Source, Sources, read_sources
+from jockeyq.support import values
+from jockeyq.support.errors import InputError
+from jockeyq.support.files import PathLike
+from jockeyq.support.progress import Progress
+from jockeyq.support.results import FrozenMap
+from jockeyq.support.workers import worker_count
+from jockeyq.validate.options import read_options
+
+
+def write_report(
+    source: object,
+    out: PathLike | Sequence[PathLike] = (),
+    *,
+    title: str | None = None,
+    figures: PathLike | None = None,
+    figure_format: str | None = None,
+    data: object = None,
+    map: object = None,
+    vary: Mapping[str, object] | None = None,
+    horizon: float | None = None,
+    warmup: float | None = None,
+    replications: int | None = None,
+    start: object = None,
+    seed: int | None = None,
+    alpha: float | str | None = None,
+    tolerance: float | str | None = None,
+    within: float | None = None,
+    max_states: int | None = None,
+    workers: int | None = None,
+    cited_as: Sequence[str] | None = None,
+) -> Report:
+    """Write a report to each file of `out`: .html, .md, .tex, .csv, .xlsx, or .json to save its results.
+
+    `source` is a bank, a result, an earlier report, a model file or a saved file; or a list of them, or a
+    dict by name. A bank is solved, simulated and validated; results are shown as they are; several models are
+    compared. With `data` the report judges that, as `check` does, and with `vary` it shows a sweep.
+    `figures` names a folder for each figure as a file of its own. `cited_as` gives the words that stand for
+    the models in the report's command.
+    """
+    plan = Plan(
+        data, map, vary, horizon, warmup, replications, start, seed, alpha, tolerance, within, max_states
+    )
+    paths, folder = list(values.listed("out", out, _path)) if out else [], Path(figures) if figures else None
+    kind = None if figure_format is None else values.choice("figure_format", figure_format, FORMATS)
+    sources = read_sources(source)
+    inputs = [*sources.files, *([data] if isinstance(data, str | os.PathLike) else [])]
+    outputs.require_outputs(paths, folder, inputs)
+    worker_count(workers)
+    plan = _checked(plan, sources)
+    documents = [path for path in paths if path.suffix.lower() in outputs.DOCUMENTS]
+    steps = STEPS * (sum(model.to_compute for model in sources.models) + len(documents) + bool(folder))
+    with Progress("Making the report", steps) as bar:
+        report = _assemble(sources, plan, bar, workers, cited_as)
+        report = report if title is None else replace(report, title=str(title))
+        # The saved results come first, so that trouble with another file loses no work.
+        for path in sorted(set(paths) - set(documents), key=lambda path: path.suffix.lower() != ".json"):
+            outputs.write_data(report, path)
+        if documents or folder:
+            document = compose(report)
+            for path in documents:
+                outputs.write_document(document, path, kind, bar)
+            if folder:
+                outputs.write_figures(document, folder, kind or "pdf", bar)
+    return report
+
+
+def _path(name: str, given: object) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise values.refuse(name, given, 'give a file name, such as "report.html".')
+    return Path(given)
+
+
+def _checked(plan: Plan, sources: Sources) -> Plan:
+    """Refuse options that are wrong or could have no effect, and draw the seed."""
+    if not any(model.to_compute for model in sources.models):
+        if given := plan.given():
+            raise InputError(
+                f"'{next(iter(given))}' asks for new results, but there are only finished ones to report on. "
+                "Give a model as well, or leave the option out."
+            )
+        return plan
+    read_options(**plan.given("horizon", "warmup", "alpha", "tolerance"))
+    state_limit(plan.max_states)
+    if plan.within is not None:
+        values.non_negative("within", plan.within)
+        if not any(model.bank and model.bank.closes for model in sources.models):
+            raise InputError(
+                "'within' is a target for a working day, and no model has 'closes'. Leave it out: the report "
+                "gives the whole distribution of the wait."
+            )
+    if plan.data is None and plan.map is not None:
+        raise InputError("'map' renames the columns of 'data'. Give the data, or leave it out.")
+    if plan.data is not None and plan.replications is not None:
+        raise InputError("'replications' is for our own simulator, not for 'data'. Leave it out.")
+    if plan.data is None and plan.vary is not None and plan.start is not None:
+        raise InputError("A sweep's runs start empty. Leave out 'start'.")
+    return replace(
+        plan, seed=secrets.randbits(32) if plan.seed is None else values.whole("seed", plan.seed, 0, 2**128)
+    )
+
+
+def _assemble(
+    sources: Sources, plan: Plan, bar: Progress, workers: int | None, cited_as: Sequence[str] | None
+) -> Report:
+    def subject(model: Source) -> Subject:
+        if not (model.to_compute and model.bank):
+            return Subject(model.name, model.bank, tuple(model.results), FrozenMap(model.omitted))
+        found = gather(model.name, model.bank, plan, bar, compared=count > 1, workers=workers)
+        new = (result for result in found.results if type(result) not in set(map(type, model.results)))
+        return replace(found, results=(*model.results, *new))
+
+    count = len(sources.models)
+    subjects = tuple(map(subject, sources.models))
+    if sources.reports and [x.results for x in subjects] == [x.results for x in sources.reports[0].subjects]:
+        return sources.reports[0]
+    if not any(x.seeds for x in subjects):
+        plan = replace(plan, seed=None)
+    command = ""
+    if all(model.to_compute and not model.results for model in sources.models):
+        command = plan.command([model_file(i, count) for i in range(count)] if cited_as is None else cited_as)
+    versions = {"jockeyq": version("jockeyq"), "Python": platform.python_version()}
+    versions |= {name: version(name) for name in ("NumPy", "SciPy", "Numba")}
+    return Report(_title(subjects, plan), subjects, command, FrozenMap(versions))
+
+
+def _title(subjects: Sequence[Subject], plan: Plan) -> str:
+    bank = subjects[0].bank
+    if len(subjects) > 1:
+        return f"{len(subjects)} models compared"
+    what = f"the bank {bank.kendall}" if bank else "a Markov chain"
+    if plan.data is not None:
+        return f"A simulator checked against {what}"
+    return f"A sweep of {what}" if plan.vary else f"Report on {what}"

@@ -1,0 +1,150 @@
+"""Figures that set one source of numbers against another."""
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jockeyq.analytic.day import Day
+from jockeyq.analytic.solution import Solution
+from jockeyq.report.figures.style import (
+    BLUE,
+    INK,
+    PALE,
+    TYPE_SIZE,
+    VERMILION,
+    axis_label,
+    canvas,
+    legend,
+    literal,
+)
+from jockeyq.report.record import Measured, Subject
+from jockeyq.sim.simulation import Simulation
+from jockeyq.support.errors import InputError
+from jockeyq.validate.verdict import Judged, Validation
+
+MOST_ROWS = 40
+COMPARED = ("L", "Wq", "p_block", "throughput")
+_FARTHEST = 8  # on the axis of checks; anything beyond is drawn at its edge
+_FINE: dict[str, Any] = {"marker": "o", "markersize": 4, "color": BLUE, "linestyle": "none"}
+_OFF: dict[str, Any] = {"marker": "X", "markersize": 6, "color": VERMILION, "linestyle": "none"}
+
+
+def estimates(source: Simulation | Validation, exact: Solution | Day | None = None) -> Figure:
+    """Each estimate and its 95% interval, as a difference from the exact value in per cent.
+
+    A simulation needs its `exact` result; a validation holds its own. Measures whose exact value or whose
+    interval is 0 are left out, and only the first 40 are drawn.
+    """
+    if isinstance(source, Validation):
+        checks = (x for x in source.checks if x.key == "measure")
+        found = {x.name: Measured(x.expected, x.observed, x.low, x.high) for x in checks}
+    else:
+        found = Subject("", source.bank, (source, exact), {}).measures
+    rows = [(name, x) for name, x in found.items() if x.exact > 0 and x.high > x.low][:MOST_ROWS]
+    if not rows:
+        raise InputError("No measure has both an exact value above 0 and an interval.")
+    figure, axes = _rows([name for name, _ in rows])
+    means, lows, highs = (100 * (np.array([x[1:] for _, x in rows]) / [[x.exact] for _, x in rows] - 1)).T
+    entries: list[tuple[Any, str]] = [(axes.axvline(0, color=INK, linewidth=0.8), "exact")]
+    covers = (lows <= 0) & (highs >= 0)
+    for chosen, look, label in ((covers, _FINE, "95% interval holds it"), (~covers, _OFF, "misses it")):
+        if chosen.any():
+            places = np.flatnonzero(chosen)
+            axes.hlines(places, lows[chosen], highs[chosen], color=look["color"], linewidth=1.2)
+            entries.append((axes.plot(means[chosen], places, **look)[0], label))
+    axes.set_xlabel("estimate less exact value (% of exact)")
+    legend(figure, entries)
+    return figure
+
+
+def rules(validation: Validation) -> Figure:
+    """Observed against expected for each rule, and how surprising the difference is.
+
+    Each check's p-value is drawn as the number of standard errors that a normal estimate would need for it.
+    Of more than 40 checks, the rejected and the most surprising are drawn.
+    """
+    checks = [x for x in validation.checks if x.key != "measure" and (x.rejected or x.level > 0)]
+    checks = [x for x in checks if x.rejected or math.isfinite(x.observed + x.expected)]
+    if not checks:
+        raise InputError(f"Data of this kind ({validation.kind}) tests no single rule; a log would.")
+    kept = sorted(range(len(checks)), key=lambda i: (not checks[i].rejected, checks[i].p_value))[:MOST_ROWS]
+    checks = [checks[place] for place in sorted(kept)]
+    figure, axes = _rows([check.name for check in checks])
+    reach = np.array([_deviate(check.level) for check in checks])
+    band = axes.barh(range(len(checks)), 2 * reach, 1, -reach, color=PALE, antialiased=False)
+    axes.axvline(0, color=INK, linewidth=0.8)
+    entries: list[tuple[Any, str]] = [(band, "range that is not rejected")]
+    for rejected, look, label in ((False, _FINE, "agrees"), (True, _OFF, "rejected")):
+        if places := [i for i, check in enumerate(checks) if check.rejected == rejected]:
+            signs = [-1 if checks[i].observed < checks[i].expected else 1 for i in places]
+            deviates = np.multiply(signs, [_deviate(checks[i].p_value) for i in places])
+            entries.append((axes.plot(deviates, places, clip_on=False, **look)[0], label))
+    axes.set(xlabel="observed less expected (standard errors)", xlim=(-_FARTHEST - 0.5, _FARTHEST + 0.5))
+    axes.set_xticks([-_FARTHEST, -4, 0, 4, _FARTHEST], [f"≤ −{_FARTHEST}", "−4", "0", "4", f"≥ {_FARTHEST}"])
+    values = axes.secondary_yaxis("right")
+    values.set_ticks(range(len(checks)), [_observed_and_expected(check) for check in checks])
+    values.tick_params(length=0, labelsize=TYPE_SIZE - 2)
+    values.set_ylabel("observed / expected", fontsize=TYPE_SIZE)
+    values.spines["right"].set_visible(False)
+    legend(figure, entries)
+    return figure
+
+
+def _deviate(p_value: float) -> float:
+    return min(-NormalDist().inv_cdf(min(max(p_value, 1e-300), 1) / 2), _FARTHEST)
+
+
+def _observed_and_expected(check: Judged) -> str:
+    if math.isfinite(check.observed + check.expected):
+        return f"{check.observed:.4g} / {check.expected:.4g}"
+    return f"p = {check.p_value:.1g}" if check.p_value else "impossible"
+
+
+def _rows(names: Sequence[str]) -> tuple[Figure, Axes]:
+    figure, (axes,) = canvas(1.0 + 0.15 * len(names))
+    _name_rows(axes, names)
+    axes.tick_params(axis="y", labelsize=TYPE_SIZE - 2)
+    return figure, axes
+
+
+def _name_rows(axes: Axes, names: Sequence[str]) -> None:
+    labels = [literal(name, 42) for name in names]
+    families = list(dict.fromkeys(family for _, needed in labels for family in needed))
+    axes.set_yticks(range(len(names)), [text for text, _ in labels], fontfamily=families)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+
+
+def comparison(models: Mapping[str, Mapping[str, Measured]]) -> Figure:
+    """The chief measures of several models: a bar if exact, and a mark with an interval if simulated."""
+    names = [x for x in COMPARED if any(np.nansum(found.get(x, ())) > 0 for found in models.values())] or [
+        "L"
+    ]
+    columns, shown = min(len(names), 2), list(models.items())[:MOST_ROWS]
+    rows = -(-len(names) // columns)
+    figure, panels = canvas(0.3 + rows * (0.65 + 0.22 * len(shown)), rows, columns, sharey=True)
+    entries: dict[str, Any] = {}
+    for axes, name in zip(panels, names, strict=False):
+        _name_rows(axes, [model for model, _ in shown])
+        exact, means, lows, highs = np.array([found.get(name, [math.nan] * 4) for _, found in shown]).T
+        if np.isfinite(exact).any():
+            entries["exact"] = axes.barh(range(len(shown)), np.nan_to_num(exact), 0.65, color="#a9d3ee")
+        if np.isfinite(means).any():
+            look: dict[str, Any] = _FINE | {"color": INK, "markersize": 3, "elinewidth": 1}
+            spread = (means - lows, highs - means)
+            entries["simulated, with 95% interval"] = axes.errorbar(
+                means, range(len(shown)), xerr=spread, **look
+            )
+        axes.set(xlabel=axis_label(name), xlim=(0, None))
+        axes.locator_params(axis="x", nbins=4)
+        axes.grid(False)
+    for axes in panels[len(names) :]:
+        axes.set_visible(False)
+    if entries:
+        legend(figure, [(artist, label) for label, artist in entries.items()])
+    return figure

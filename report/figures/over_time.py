@@ -1,0 +1,92 @@
+"""Figures with time across: waits, the approach to the steady state, and a working day."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from jockeyq.analytic.day import Day
+from jockeyq.analytic.solution import Solution
+from jockeyq.analytic.transient import Transient
+from jockeyq.analytic.waiting import Waiting
+from jockeyq.report.figures.style import GREY, canvas, legend, series, thinned
+from jockeyq.sim.simulation import Simulation
+from jockeyq.support.arrays import Floats
+from jockeyq.support.errors import InputError
+
+
+def waiting_time(source: Waiting | Mapping[str, Waiting]) -> Figure:
+    """The distribution of the wait and of the time in the bank; for several results by name, of the wait."""
+    figure, (axes,) = canvas(2.8)
+    if isinstance(source, Waiting):
+        curves = {
+            "service has started": (source.times, source.p_within),
+            "has left the bank": (source.times, source.p_left_within),
+        }
+        label = "share of admitted customers"
+    else:
+        curves = {name: (waits.times, waits.p_within) for name, waits in source.items()}
+        label = "share whose service has started"
+    legend(figure, _curves(axes, curves))
+    axes.set(xlabel="time since arrival", ylabel=label, xlim=(0, None), ylim=(0, 1.02))
+    return figure
+
+
+def approach(course: Transient, solution: Solution | None = None) -> Figure:
+    """L and Lq over time, and the values in the steady state that they approach if there is a `solution`."""
+    if not len(course.times):
+        raise InputError("This result has no times to draw. Give `at`, such as numpy.linspace(0, 50, 101).")
+    figure, (axes,) = canvas(2.8)
+    names = {"L": "L(t), in the bank", "Lq": "Lq(t), not in service"}
+    entries = _curves(axes, {label: (course.times, course.measures[name]) for name, label in names.items()})
+    if solution:
+        lines = [axes.axhline(solution.measures[name], color=GREY, linewidth=0.7) for name in names]
+        entries.append((lines[0], "steady state"))
+    axes.set(xlabel="time", ylabel="expected number of customers", xlim=(0, None), ylim=(0, None))
+    legend(figure, entries)
+    return figure
+
+
+def _curves(axes: Axes, curves: Mapping[str, tuple[Floats, Floats]]) -> list[tuple[Any, str]]:
+    entries = []
+    for place, (label, (times, heights)) in enumerate(curves.items()):
+        order = np.argsort(times)
+        order = order[thinned(heights[order])]
+        entries.append((axes.plot(times[order], heights[order], **series(place, len(order)))[0], label))
+    return entries
+
+
+def day_by_period(day: Day | Simulation, runs: Simulation | None = None) -> Figure:
+    """Each period's arrival rate, tellers on duty and mean wait: exact, simulated, or both."""
+    exact, runs = (day, runs) if isinstance(day, Day) else (None, day)
+    bank = day.bank
+    end = float(bank.closes or np.inf) if exact or not runs else min(runs.horizon, bank.closes or np.inf)
+    periods = [period for period in bank.periods if period.start < end]
+    edges = [*(period.start for period in periods), float(end)]
+    figure, (demand, duty, waits) = canvas(4.4, 3, sharex=True, height_ratios=(1, 1, 1.7))
+    plain: dict[str, Any] = series(2) | {"linestyle": "-", "linewidth": 1.2, "baseline": None}
+    demand.stairs([float(period.arrival_rate) for period in periods], edges, **plain)
+    duty.stairs([period.on_duty for period in periods], edges, **plain)
+    duty.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    entries: list[tuple[Any, str]] = []
+    if exact:
+        heights = [period.measures["Wq"] for period in exact.periods]
+        entries.append((waits.stairs(heights, edges, baseline=None, **series(0)), "exact"))
+    if runs:
+        spans = [(max(p.start, runs.warmup), min(p.end, runs.horizon)) for p in periods]
+        middles = [(begin + stop) / 2 for begin, stop in spans if begin < stop]
+        found = [measures["Wq"] for measures in runs.periods or (runs.measures,)][: len(middles)]
+        means, lows, highs = np.array([(x.mean, x.low, x.high) for x in found]).reshape(-1, 3).T
+        look: dict[str, Any] = series(1, 1) | {"linestyle": "none", "elinewidth": 1}
+        bars = waits.errorbar(middles, means, (means - lows, highs - means), **look)
+        entries.append((bars, "simulated, with 95% interval"))
+    labels = ("arrival rate", "tellers on duty", "mean wait of the\nperiod's arrivals, Wq")
+    for axes, label in zip((demand, duty, waits), labels, strict=True):
+        axes.set(ylabel=label, ylim=(0, 1.08 * axes.get_ylim()[1]))
+    waits.set(xlabel="time since opening", xlim=(0, edges[-1]))
+    figure.align_ylabels()
+    legend(figure, entries)
+    return figure

@@ -1,0 +1,38 @@
+"""A report's tables as data frames, in which numbers are numbers."""
+
+from collections import Counter
+
+import polars
+
+from jockeyq.model.description import rule_table
+from jockeyq.report.formats.layout import printable
+from jockeyq.report.kinds import kind_of
+from jockeyq.report.record import Report
+from jockeyq.support.results import Result
+from jockeyq.validate.verdict import Validation
+
+
+def tables_of(report: Report) -> dict[str, polars.DataFrame]:
+    """By names that suit files and sheets. The first is the main one: a lone sweep, or else the measures."""
+    tables, counts = {"measures": report.to_frame()}, Counter[str]()
+    rules, about = [], [("title", report.title), *report.versions.items(), ("command", report.command)]
+    for place, subject in enumerate(report.subjects, 1):
+        for result in (result for result in subject.results if isinstance(result, Result)):
+            name = (kind_of(result) or "result") + f"-model-{place}" * (len(report.subjects) > 1)
+            counts[name] += 1
+            tables[name + f"-{counts[name]}" * (counts[name] > 1)] = result.to_frame()
+        if subject.bank:
+            rules += [(subject.name, *row) for row in rule_table(subject.bank).rows]
+            about += [(report.label(subject, "model"), subject.bank.to_toml())]
+            about += [(report.label(subject, "caveat"), caveat) for caveat in subject.bank.caveats]
+        about += [(report.label(subject, "seed"), str(seed)) for seed in subject.seeds]
+        about += [(report.label(subject, "verdict"), x.summary) for x in subject.every(Validation)]
+        about += [(report.label(subject, f"left out: {x}"), why) for x, why in subject.omitted.items()]
+    for name, columns, rows in (
+        ("rules", ("model", "topic", "rule", "left_at_default"), rules),
+        ("about", ("item", "value"), about),
+    ):
+        cells = [list(map(printable, row)) for row in rows]
+        tables[name] = polars.DataFrame(cells, dict.fromkeys(columns, polars.String), orient="row")
+    main = {"sweep": tables["sweep"]} if "sweep" in tables else {}
+    return {name: frame for name, frame in (main | tables).items() if frame.height}

@@ -1,0 +1,154 @@
+"""Compute what a report says about one bank. A part that cannot be had is left out, with its reason."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from jockeyq.analytic.day import Day, day
+from jockeyq.analytic.solution import Solution, solve
+from jockeyq.analytic.waiting import Waiting, wait
+from jockeyq.model.bank import Bank
+from jockeyq.model.states import is_stationary
+from jockeyq.report.choices import POINTS, course_of, runs_for, small_graph
+from jockeyq.report.plan import Plan
+from jockeyq.report.record import Subject
+from jockeyq.report.sweep import sweep
+from jockeyq.report.views import queue_pairs
+from jockeyq.sim.experiment import Experiment
+from jockeyq.sim.logs import walk_through
+from jockeyq.sim.simulation import Simulation, run_experiment
+from jockeyq.support.errors import InputError, JockeyqError, LimitError
+from jockeyq.support.progress import Progress
+from jockeyq.support.results import FrozenMap
+from jockeyq.support.values import non_negative
+from jockeyq.validate.check import check
+from jockeyq.validate.measures.examine import NOT_EXACT
+from jockeyq.validate.measures.tables import examine_simulation, simulation_options
+from jockeyq.validate.options import read_options
+from jockeyq.validate.trial import describe, examine_own_log
+from jockeyq.validate.verdict import Validation, weigh
+
+Found = TypeVar("Found")
+
+QUICK_STATES = 200_000  # the limit for every chain but the steady state's, unless `max_states` is given
+STEPS = 8  # of the progress bar
+_PATH_EVENTS = 150
+
+
+def gather(
+    name: str, bank: Bank, plan: Plan, bar: Progress, *, compared: bool, workers: int | None
+) -> Subject:
+    """A bank that is `compared` with others gets only the parts that can be set beside theirs."""
+    work = _Gathering(bank, plan, bar, workers)
+    if plan.data is not None:
+        options = plan.given("map", "horizon", "warmup", "start", "alpha", "tolerance", "max_states")
+        work.keep(check(bank, plan.data, **options))
+    if plan.vary is not None:
+        work.sweep()
+    solution = work.exact()
+    if plan.data is None and plan.vary is None:
+        work.in_depth(solution, compared)
+    bar.advance(max(STEPS - work.steps, 0))
+    return Subject(name, bank, tuple(work.results), FrozenMap(work.omitted))
+
+
+class _Gathering:
+    def __init__(self, bank: Bank, plan: Plan, bar: Progress, workers: int | None) -> None:
+        self.bank, self.plan, self.bar, self.workers = bank, plan, bar, workers
+        self.limit = plan.max_states or QUICK_STATES
+        self.results: list[object] = []
+        self.omitted: dict[str, str] = {}
+        self.steps = 0
+
+    def keep(self, result: Found) -> Found:
+        self.results.append(result)
+        self.steps += 1
+        self.bar.advance()
+        return result
+
+    def attempt(self, part: str, compute: Callable[[], Found]) -> Found | None:
+        try:
+            return self.keep(compute())
+        except JockeyqError as error:
+            self.omitted[part] = str(error)
+            return None
+
+    def exact(self) -> Solution | None:
+        bank, plan = self.bank, self.plan
+        if bank.closes:
+            start = plan.start if plan.data is None else None
+            self.attempt(
+                "the exact day", lambda: day(bank, within=plan.within, start=start, max_states=self.limit)
+            )
+            return None
+        return self.attempt("the exact steady state", lambda: solve(bank, max_states=plan.max_states))
+
+    def sweep(self) -> None:
+        bank, plan = self.bank, self.plan
+        asked = plan.given("horizon", "warmup", "replications") if plan.data is None else {}
+        if asked or bank.simulated_only or bank.changes_with_time:
+            asked |= {"simulated": True, "seed": plan.seed}
+        found = self.keep(
+            sweep(bank, plan.vary or {}, workers=self.workers, max_states=plan.max_states, **asked)
+        )
+        if all(found.errors):
+            raise InputError(f"Every point of the sweep failed; the first thus: {found.errors[0]}")
+
+    def in_depth(self, solution: Solution | None, compared: bool) -> None:
+        bank, plan, course = self.bank, self.plan, None
+        experiment = runs_for(bank, plan)  # a bad option is refused, not left out
+        if solution:
+            self.attempt("the waiting time", lambda: self.waits(solution))
+        if not (compared or bank.simulated_only):
+            part = "the approach to the steady state" if solution else "the course over time"
+            course = self.attempt(part, lambda: course_of(experiment, solution, plan.start, self.limit))
+        elif solution:
+            with suppress(JockeyqError):
+                course = course_of(experiment, solution, plan.start, self.limit)
+        if not (bank.changes_with_time or plan.given("warmup", "horizon") or is_stationary(plan.start)):
+            settling = 2 * float(course.times[-1]) if course and solution else 0
+            experiment = runs_for(bank, plan, max(settling, experiment.horizon / 10))
+        at = [] if plan.within is None else [float(non_negative("within", plan.within))]
+        runs = self.attempt("the simulation", lambda: run_experiment(experiment, workers=self.workers, at=at))
+        if compared:
+            return
+        if runs:
+            self.attempt("the validation", lambda: self.validation(experiment, runs, solution))
+        self.attempt("the sample path", lambda: walk_through(experiment, _PATH_EVENTS))
+        if solution and bank.tellers > 1 and not bank.shared:
+            self.attempt("the probabilities over (n1, n2)", lambda: queue_pairs(solution))
+        if solution:
+            self.attempt("the state diagram", lambda: small_graph(solution))
+
+    def waits(self, solution: Solution) -> Waiting:
+        if solution.states > self.limit:
+            raise LimitError(
+                f"The chain has {solution.states:,} states, and a report follows a customer through up to "
+                f"{self.limit:,}. Use `wait`, or raise the limit with --max-states (max_states in Python)."
+            )
+        return wait(self.bank, points=POINTS, max_states=self.limit)
+
+    def validation(self, experiment: Experiment, runs: Simulation, solution: Solution | None) -> Validation:
+        """One verdict on each rule in a state log and, where that is quick, on the runs' measures."""
+        options = read_options(**self.plan.given("alpha", "tolerance"), max_states=self.limit)
+        options = simulation_options(runs, options)
+        # The runs hold the same measures as the log, so the log is given no chain to check its own with.
+        findings, logged = examine_own_log(self.bank, experiment, replace(options, max_states=1))
+        findings.checks = [found for found in findings.checks if found.key != "measure"]
+        findings.unchecked = [line for line in findings.unchecked if not line.startswith(NOT_EXACT)]
+        source = f"the state log of {describe(logged)}"
+        if solution.states <= self.limit if solution else any(isinstance(x, Day) for x in self.results):
+            of_runs = examine_simulation(self.bank, runs, options)
+            if any(line.startswith(NOT_EXACT) for line in of_runs.unchecked):
+                of_runs.doubts.clear()  # they ask for a log
+            findings.extend(of_runs)
+            source = f"{describe(runs)}, and the state log of {logged.replications:,} such runs"
+            source += f" to horizon {logged.horizon:,.10g}" * (logged.horizon != runs.horizon)
+        else:
+            findings.unchecked.append(
+                f"{NOT_EXACT} A report does so only for a small chain with an exact answer."
+            )
+        return replace(
+            weigh(findings, options, kind="simulation", source=source, bank=self.bank), seed=runs.seed
+        )

@@ -1,0 +1,63 @@
+"""The options of a report that decide what is computed."""
+
+import dataclasses
+import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jockeyq.report.grid import value_text
+from jockeyq.support.values import is_list
+
+
+@dataclass(frozen=True)
+class Plan:
+    """None stands for an option that was not given. Each field is also an option of the command."""
+
+    data: object = None
+    map: object = None
+    vary: Mapping[str, object] | None = None
+    horizon: float | None = None
+    warmup: float | None = None
+    replications: int | None = None
+    start: object = None
+    seed: int | None = None
+    alpha: float | str | None = None
+    tolerance: float | str | None = None
+    within: float | None = None
+    max_states: int | None = None
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of the named options, or of all, that were given."""
+        names = names or tuple(field.name for field in dataclasses.fields(self))
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def command(self, models: Sequence[str]) -> str:
+        words = ["jockeyq", "report", *models]
+        for name, value in self.given().items():
+            for text in _typed(name, value):
+                words += [f"--{name.replace('_', '-')}", text]
+        return shlex.join([*words, "--out", "report.html"])
+
+
+def _typed(option: str, value: object) -> list[str]:
+    """What follows each use of the option. Capitals stand for what only Python can give."""
+    if option == "data":
+        return [str(value) if isinstance(value, str | os.PathLike) else "DATA"]
+    if option == "map" and isinstance(value, list | tuple):
+        return list(map(str, value))
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        pairs = [f"{key}={_listed(item)}" for key, item in value.items()]
+        return [",".join(pairs)] if option == "start" else pairs
+    return [
+        "START" if option == "start" and not (isinstance(value, str) or is_list(value)) else _listed(value)
+    ]
+
+
+def _listed(value: object) -> str:
+    return (
+        ",".join(map(value_text, value))
+        if isinstance(value, Iterable) and is_list(value)
+        else value_text(value)
+    )

@@ -1,0 +1,195 @@
+"""The sections of a report that show one model's results."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from jockeyq.analytic.day import Day
+from jockeyq.analytic.solution import Solution
+from jockeyq.analytic.transient import Transient
+from jockeyq.analytic.waiting import Waiting
+from jockeyq.model.states import StateChances
+from jockeyq.report import figures
+from jockeyq.report.content import Banner, Part, Plot
+from jockeyq.report.figures.agreement import MOST_ROWS
+from jockeyq.report.figures.path import MOST_TELLERS
+from jockeyq.report.record import Subject
+from jockeyq.report.sweep import Sweep
+from jockeyq.report.tabulating import as_parts, sentence, side_by_side
+from jockeyq.report.views import FAINTEST, QueuePairs, StateGraph
+from jockeyq.sim.logs import Walkthrough
+from jockeyq.sim.simulation import Simulation
+from jockeyq.support.display import Block, Table
+from jockeyq.support.errors import InputError
+from jockeyq.support.results import Result
+from jockeyq.validate.verdict import Validation
+
+Writer = Callable[[Subject], Iterator[Part]]
+
+_CURVE = 30  # times; a result with more is drawn, and not listed as well
+_SHOWN_ONCE = (Solution, Simulation, Day)  # any further result of these kinds goes with the other results
+_SHOWN_EACH = (Validation, Sweep, Waiting, Transient, Walkthrough)
+
+
+def verdict_of(validation: Validation, prefix: str = "") -> Banner:
+    reason = validation.summary.removeprefix(f"{validation.verdict}: ")
+    return Banner(validation.verdict, prefix + reason)
+
+
+def measures(subject: Subject) -> Iterator[Part]:
+    solved, runs = subject.first(Solution) or subject.first(Day), subject.first(Simulation)
+    if solved:
+        yield f"Exact values. {_heading(solved)}"
+    if runs:
+        yield f"Simulation. {_heading(runs)} Each run begins {_beginning(runs.start)}."
+    if not (solved or runs):
+        return
+    span = "of the day" if isinstance(solved, Day) else "in the steady state" if solved else "of the runs"
+    unvaried = ", for the model as given" * bool(subject.first(Sweep))
+    yield side_by_side(subject, f"The measures {span}{unvaried}")
+    if solved and runs:
+        with suppress(InputError):
+            yield Plot(
+                "estimates",
+                "Simulated estimates with their 95% intervals, against the exact values. About one "
+                "interval in twenty misses by chance, and related measures miss together."
+                + f" At most {MOST_ROWS} are shown."
+                * (len(runs.measures) > MOST_ROWS),
+                figures.estimates(runs, solved),
+            )
+
+
+def _heading(result: Solution | Simulation | Day) -> str:
+    return next(x for x in _unnamed(result) if isinstance(x, str) and x not in result.bank.caveats)
+
+
+def _unnamed(result: Solution | Simulation | Day | Waiting | Transient) -> list[Block]:
+    """Its blocks without the bank's name, which the report has given already."""
+    name = result.bank.kendall
+    return [
+        sentence(x.removeprefix(name).lstrip(":, ")) if isinstance(x, str) and x.startswith(name) else x
+        for x in result.blocks()
+    ]
+
+
+def _beginning(start: StateChances | None) -> str:
+    if start is None or len(start.rows) > 1:
+        return "in a random state" if start else "in the steady state"
+    parts = ", ".join(f"{name} = {x}" for name, x in zip(start.columns, start.rows[0], strict=True) if x)
+    return f"with {parts}" if parts else "with the bank empty"
+
+
+def validation(subject: Subject) -> Iterator[Part]:
+    titles = {
+        "measure": "The measures, against what the model expects of runs with this start and length",
+        "check": "The checks of single rules",
+    }
+    for result in subject.every(Validation):
+        yield verdict_of(result)
+        yield from as_parts((block for block in result.blocks() if block != result.summary), titles)
+        if not subject.first(Simulation):
+            with suppress(InputError):
+                caption = (
+                    "The data's estimates with their 95% intervals, against the model's exact expectation."
+                )
+                yield Plot("data-estimates", caption, figures.estimates(result))
+        with suppress(InputError):
+            yield Plot(
+                "rules",
+                "Observed against expected for each rule. A check's p-value is shown as the distance at "
+                "which a normal estimate would have it. The false-alarm rate of all checks together is "
+                f"{result.alpha:g}."
+                + f" At most {MOST_ROWS} are shown, the most surprising."
+                * (sum(x.key != "measure" for x in result.checks) > MOST_ROWS),
+                figures.rules(result),
+            )
+
+
+def sweeps(subject: Subject) -> Iterator[Part]:
+    for result in subject.every(Sweep):
+        if result.measures:
+            yield Plot("sweep", sweep_caption(result), figures.sweep_curves(result))
+        yield from as_parts(result.blocks(), "Points of the sweep")
+
+
+def sweep_caption(sweep: Sweep) -> str:
+    how = "Simulated measures, with 95% intervals," if sweep.low else "Exact measures"
+    return f"{how} over {' and '.join(sweep.keys)}."
+
+
+def working_day(subject: Subject) -> Iterator[Part]:
+    day, runs = subject.first(Day), subject.first(Simulation)
+    if day:
+        yield from as_parts(
+            [day.period_table()], "The day by period. Waits are those of each period's arrivals"
+        )
+    if source := day or (runs if runs and runs.periods else None):
+        caption = "The day by period. Queues carry over from one period into the next."
+        yield Plot("day", caption, figures.day_by_period(source, runs))
+
+
+def distributions(subject: Subject) -> Iterator[Part]:
+    if pairs := subject.first(QueuePairs):
+        yield Plot(
+            "queue-lengths",
+            "The stationary probabilities over (n1, n2), the customers in service included. Cells below "
+            f"{FAINTEST:.5f} of the likeliest are left white or cut off.",
+            figures.queue_lengths(pairs),
+        )
+    if solution := subject.first(Solution):
+        caption = "The stationary distribution of the number in the bank."
+        yield Plot("number-in-bank", caption, figures.number_in_bank(solution))
+
+
+def waits(subject: Subject) -> Iterator[Part]:
+    titles = {
+        "time": "Shares of admitted customers, by time since arrival",
+        "": "The wait and the whole stay",
+    }
+    for result in subject.every(Waiting):
+        yield from as_parts(_without_curve(result), titles)
+        if len(result.times) > 2:
+            caption = (
+                "The exact distributions of an admitted customer's wait and time in the bank. The height at "
+                "time 0 is the share who are served at once."
+            )
+            yield Plot("waiting-time", caption, figures.waiting_time(result))
+
+
+def over_time(subject: Subject) -> Iterator[Part]:
+    solution = subject.first(Solution)
+    for result in subject.every(Transient):
+        yield from as_parts(_without_curve(result), "Expected values over time")
+        if len(result.times) > 2:
+            what = "The approach to the steady state" if solution else "The expected numbers over time"
+            caption = f"{what}, computed exactly for a start {_beginning(result.start)}."
+            yield Plot("over-time", caption, figures.approach(result, solution))
+
+
+def _without_curve(result: Waiting | Transient) -> list[Block]:
+    drawn = len(result.times) > _CURVE
+    return [x for x in _unnamed(result) if not (drawn and isinstance(x, Table) and x.header[0] == "time")]
+
+
+def at_work(subject: Subject) -> Iterator[Part]:
+    for run in subject.every(Walkthrough):
+        some = f" Of the tellers, the first {MOST_TELLERS} are shown." * (run.bank.tellers > MOST_TELLERS)
+        caption = (
+            f"A sample path: the first {len(run.steps) - 1:,} events of a run with seed {run.seed}.{some}"
+        )
+        yield Plot("sample-path", caption, figures.sample_path(run))
+    if graph := subject.first(StateGraph):
+        bank = graph.bank
+        which = "the bank" if bank == subject.bank else f"the same bank with capacity {bank.capacity}"
+        statuses = "I idle, S serving" + ", R resting" * bool(bank.rest) + ", U setting up" * bool(bank.setup)
+        caption = (
+            f"The {len(graph.states)} states of {which}, and the rates between them. A state shows the "
+            f"number at each teller above what that teller does: {statuses}."
+        )
+        yield Plot("state-diagram", caption, figures.state_diagram(graph))
+
+
+def others(subject: Subject) -> Iterator[Part]:
+    shown = [subject.first(kind) for kind in _SHOWN_ONCE]
+    for result in subject.results:
+        if isinstance(result, Result) and not isinstance(result, _SHOWN_EACH) and result not in shown:
+            yield from as_parts(result.blocks(), "")

@@ -1,0 +1,60 @@
+"""Results' own paragraphs and tables, made ready for a document."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from jockeyq.analytic.day import Day
+from jockeyq.model.measures import measure_table
+from jockeyq.report.content import Items, Part
+from jockeyq.report.record import Measured, Subject
+from jockeyq.support.display import Block, Table, number, rounded
+
+_ITEM = re.compile(r"(- |\d+\. )?(.*)")
+_DAY_DIGITS = 7
+
+
+def as_parts(blocks: Iterable[Block], titles: str | Mapping[str, str]) -> Iterator[Part]:
+    """Lists in paragraphs become lists. Tables take a title, which may depend on their first heading."""
+    for block in blocks:
+        if isinstance(block, Table):
+            title = titles if isinstance(titles, str) else titles.get(block.header[0], "")
+            yield replace(block, title=block.title or title)
+            continue
+        lines = [found.groups("") for line in block.splitlines() if (found := _ITEM.fullmatch(line))]
+        for (listed, numbered), group in itertools.groupby(lines, lambda x: (bool(x[0]), x[0][:1].isdigit())):
+            texts = [text for _, text in group]
+            yield Items(texts, numbered) if listed else "\n".join(texts)
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def exact_text(subject: Subject, value: float, most: int = 9) -> str:
+    """A steady state is right to a share of each value, but a day only to an absolute error."""
+    day = subject.first(Day)
+    error = max(day.error, day.customer_error) if day else 0
+    if not (value > 0 and error > 0):
+        return number(value, most)
+    digits = math.floor(math.log10(value / error))
+    return number(value, min(digits, most, _DAY_DIGITS)) if digits > 0 else f"< {number(10 * error, 1)}"
+
+
+def estimate_texts(found: Measured) -> list[str]:
+    """The estimate, and the ends of its interval."""
+    error = max(found.high - found.simulated, found.simulated - found.low)
+    return [rounded(value, error) for value in (found.simulated, found.low, found.high)]
+
+
+def side_by_side(subject: Subject, title: str) -> Table:
+    measures = subject.measures
+    exact, simulated = (any(not math.isnan(x[side]) for x in measures.values()) for side in (0, 1))
+    cells = {
+        name: ["–" if math.isnan(found.exact) else exact_text(subject, found.exact)] * exact
+        + (["–"] * 3 if math.isnan(found.simulated) else estimate_texts(found)) * simulated
+        for name, found in measures.items()
+    }
+    return measure_table(["exact"] * exact + ["simulated", "95% low", "95% high"] * simulated, cells, title)

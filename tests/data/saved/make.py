@@ -1,0 +1,43 @@
+"""Write the saved file of the current format version, with a record of every kind.
+
+Run `python tests/data/saved/make.py` when the version is raised. A released version's file stays as it is.
+"""
+
+import os
+import tempfile
+from pathlib import Path
+
+import jockeyq
+from jockeyq.report.storage import VERSION
+
+BANK = jockeyq.Bank.reference().replace(capacity=2)
+DAY = jockeyq.Bank(capacity=6, arrival_rate={"from": [0, 5], "rate": [1, 2]}, service_rate=1, closes=10)
+
+
+def results():
+    runs = jockeyq.simulate(BANK, horizon=200, replications=5, seed=1, at=[1])
+    Path("runs").mkdir()
+    jockeyq.simulate(BANK, horizon=20, replications=1, seed=1, trace="runs/log.csv")
+    return {
+        "report": jockeyq.write_report(BANK, seed=1, horizon=2000, replications=10, tolerance=0.25),
+        "unlimited": jockeyq.solve(jockeyq.Bank(tellers=1, capacity="inf", arrival_rate=1, service_rate=4)),
+        "fractions": jockeyq.solve_exact(BANK),
+        "formulas": jockeyq.formula(BANK.replace(capacity=1, rest_rate=None), "arrival_rate"),
+        "sensitivities": jockeyq.sensitivities(BANK),
+        "planned": jockeyq.transient(BANK, [1, 20], over=(0, 20), bias="1%"),
+        "runs": runs,
+        "failed": jockeyq.check(BANK.replace(arrival_rate=2.5), runs.to_frame(), horizon=200),
+        "folder": jockeyq.check_folder(BANK, "runs"),
+        "sweep": jockeyq.sweep(BANK, {"capacity": [2, "inf"], "arrival_rate": [1, 3]}),
+        "day": jockeyq.day(DAY, within=1),
+        "day runs": jockeyq.simulate(DAY, replications=10, seed=1),
+        "staffing": jockeyq.staff(DAY, within=1, share=0.8),
+    }
+
+
+if __name__ == "__main__":
+    path = Path(__file__).resolve().with_name(f"version-{VERSION}.json")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        jockeyq.save(results(), path)
+        os.chdir(path.parent)
