@@ -24,6 +24,7 @@ from jockeyq.model.bank import Bank, require_bank
 from jockeyq.model.states import StateChances, read_start, state_columns
 from jockeyq.support.arrays import Floats
 from jockeyq.support.errors import InputError, LimitError, NoSteadyStateError
+from jockeyq.support.values import refuse
 
 MOST_INSIDE = 2**17 - 1
 _SMALL = 2000  # states, up to which a chain is found whole at once
@@ -65,6 +66,10 @@ class Course:
             self.start = start
         elif (given := read_start(bank, start)) is not None:
             self.start = StateChances.of(bank, given)
+        elif bank.changes_with_time:
+            raise refuse(
+                "start", start, "a bank that changes through the day has no steady state. Give a state."
+            )
         else:
             self.solution = solve(bank, lump=lump, max_states=max_states)
             self.start = _as_table(self.solution.steady)

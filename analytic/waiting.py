@@ -18,7 +18,8 @@ from jockeyq.analytic.markov.curves import Curve, crossings
 from jockeyq.analytic.markov.evolution import Evolution
 from jockeyq.analytic.markov.quadrature import integrate
 from jockeyq.analytic.solution import Solution
-from jockeyq.model.bank import Bank
+from jockeyq.analytic.stability import require_steady_state
+from jockeyq.model.bank import Bank, require_bank
 from jockeyq.model.waits import (
     MAX_TIMES,
     MOMENTS,
@@ -109,6 +110,8 @@ def wait(
     shares, points = read_quantiles(quantiles), values.whole("points", points, 2, MAX_TIMES)
     if shares[-1] > HIGHEST_QUANTILE:
         raise values.refuse("quantiles", shares[-1], f"give at most {HIGHEST_QUANTILE}.")
+    require_bank(bank)
+    require_steady_state(bank)
     course = Course(bank, "stationary", max_states=max_states)
     assert course.solution
     measures = course.solution.measures

@@ -37,8 +37,8 @@ def beside_storm():
 
     def storm():
         program = parse(prism(**params("B", str)))
-        wanted = stormpy.parse_properties_for_prism_program('R{"L"}=? [I=100]', program)
-        return check(stormpy.build_model(program, wanted), wanted[0])
+        wanted = stormpy.parse_properties('R{"L"}=? [I=100]', program)
+        return check(stormpy.build_model(program), wanted[0])
 
     results = race({"jockeyq": lambda: transient(WORKLOADS["B"], 100).measures["L"][0], "Storm": storm}, 7)
     rows = [

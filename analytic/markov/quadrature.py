@@ -9,6 +9,7 @@ from jockeyq.support.arrays import Floats
 from jockeyq.support.errors import AccuracyError
 
 _MOST_PANELS = 2000
+_NOISE = 1e-11  # relative, in the function's values
 
 
 @cache
@@ -32,12 +33,12 @@ def integrate(
     totals, errors, panels = [], [], 0
     while len(lows):
         if (panels := panels + len(lows)) > _MOST_PANELS:
-            raise AccuracyError("An integral over time does not settle. Ask for a larger tolerance.")
+            raise AccuracyError("An integral over time does not settle. Bring the rates closer together.")
         found = function((lows[:, None] + widths[:, None] * nodes).ravel())
         coefficients = analysis @ found.reshape(len(lows), count, -1) * widths[:, None, None]
         last, earlier = (np.abs(coefficients[:, at : at + 2]).sum(axis=1) for at in (count - 2, count - 4))
         error = last * (last / np.maximum(np.maximum(earlier, last), 1e-300)) ** (count / 3)
-        good = (error <= tolerance).all(axis=1)
+        good = (error <= tolerance + _NOISE * np.abs(coefficients[:, 0])).all(axis=1)
         totals.append(coefficients[good, 0])
         errors.append(error[good])
         widths = np.repeat(widths[~good] / 2, 2)

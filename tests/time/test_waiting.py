@@ -115,6 +115,11 @@ def test_rare_waits_and_stiff_rates_keep_their_digits():
     assert brief.stay.quantiles[0.9] == pytest.approx(none.stay.quantiles[0.9], rel=1e-7)
 
 
+def test_a_rare_and_very_long_wait_does_not_upset_the_moments():
+    bank = Bank(queues="shared", capacity=2, arrival_rate=300, service_rate=[3, 300], setup_rate=[1e-5, 9e4])
+    assert wait(bank).mean == pytest.approx(solve(bank).measures["Wq"], rel=1e-9)
+
+
 def test_simulated_shares_do_not_depend_on_the_workers_or_on_logs(tmp_path):
     options = {"horizon": 30_000, "replications": 6, "seed": 2, "at": [1, 5]}
     one, two = (simulate(REFERENCE, workers=count, **options) for count in (1, 2))
