@@ -149,6 +149,16 @@ def test_more_runs_cannot_make_up_for_coarse_rounding():
     assert result.verdict == "inconclusive" and math.isnan(result.more) and "more decimals" in result.summary
 
 
+def test_a_simulation_of_a_bank_with_another_layout_fails():
+    runs = simulate(REFERENCE.replace(queues="shared", jockey=None), horizon=2000, seed=1)
+    assert check(REFERENCE, runs).suspects[0].key == "queues"
+
+
+def test_a_wrong_horizon_is_suspected():
+    runs = simulate(REFERENCE, horizon=4000, seed=1).to_frame()
+    assert "--horizon" in check(REFERENCE, runs, horizon=2000).summary
+
+
 def test_too_little_spread_between_runs():
     data = table(REFERENCE, "L", horizon=2000, replications=100)
     result = check(REFERENCE, {"L": (data["L"] + 2 * data["L"].mean()) / 3}, horizon=2000)

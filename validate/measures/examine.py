@@ -87,9 +87,7 @@ def _check_exactly(bank: Bank, runs: Runs, options: Options, findings: Findings)
     checked = {check.name for check in findings.checks} | {name for own in sums for name in own.members}
     left = [name for name, values in runs.values.items() if name not in checked and np.isfinite(values).any()]
     if left and runs.origin != LOG:
-        findings.unchecked.append(
-            f"{', '.join(left)}: too costly to work out exactly for this bank and these runs."
-        )
+        findings.unchecked.append(f"{', '.join(left)}: no exact value could be worked out for these runs.")
         findings.doubts += [f"{name} could not be checked" for name in left if name in HEADLINE]
 
 

@@ -23,7 +23,7 @@ from jockeyq.validate.measures.expectation import Expectation
 from jockeyq.validate.measures.reference import reference_for
 from jockeyq.validate.measures.repeats import REPEATS
 from jockeyq.validate.measures.rivals import Family, families, rivals
-from jockeyq.validate.measures.runs import LOG, TABLE, Runs
+from jockeyq.validate.measures.runs import COUNTS, LOG, TABLE, Runs
 from jockeyq.validate.measures.wording import MEASURE
 from jockeyq.validate.options import Options
 
@@ -203,6 +203,7 @@ def _candidates(bank: Bank, runs: Runs, evidence: _Evidence) -> Iterator[_Candid
     restart = "; perhaps a jockeying customer's wait starts again" * bank.jockeys
     for free, witnesses, fault, hint in (
         (("W", "Wq"), ("L", "Lq"), "each customer's time is measured wrongly", restart),
+        (COUNTS, evidence.names, "the runs have another length than --horizon and --warmup say", ""),
         (("L", "Lq"), ("W", "Wq"), "the number in the bank is averaged wrongly", ""),
         *(((name,), evidence.names, f"{name} is worked out wrongly", "") for name in evidence.names[:30]),
     ):

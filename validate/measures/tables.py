@@ -29,6 +29,7 @@ from jockeyq.validate.measures.suspects import suspects_for
 from jockeyq.validate.options import Options
 
 _MOST_CITED = 5
+_HUGE = 1e37  # beyond any measure, and small enough for its fourth power
 
 
 def table_options(bank: Bank, data: Data, options: Options) -> Options:
@@ -60,7 +61,9 @@ def examine_table(bank: Bank, data: Data, options: Options) -> Findings:
     )
     for check in _impossible_values(bank, runs, data):
         findings.checks.append(check)
-        findings.suspects.append(Suspect(check.key, check.message))
+        # An impossible value is certain, and only an explanation of the same kind goes before it.
+        explained = any(suspect.key == check.key for suspect in findings.suspects[:1])
+        findings.suspects.insert(len(findings.suspects) * explained, Suspect(check.key, check.message))
     return findings
 
 
@@ -72,7 +75,7 @@ def simulation_options(simulation: Simulation, options: Options) -> Options:
             raise InputError(
                 f"{name} = {value:g}: the simulation ran with {getattr(simulation, name):g}. Leave it out."
             )
-    start = simulation.start if options.start is None else options.start
+    start = simulation.start if options.start is None and simulation.start.rows.any() else options.start
     return replace(options, horizon=simulation.horizon, warmup=simulation.warmup, start=start)
 
 
@@ -102,14 +105,14 @@ def _usable(
     known = [*measure_names(bank), *shares, *(OF_A_DAY if whole_day else ()), *COUNTS]
     if strange := [name for name in columns if name not in known]:
         findings.unchecked.append(f"{', '.join(strange)}: the model has no such measure for these runs.")
-    return {name: np.asarray(columns[name], float) for name in known if name in columns}
+    return {name: np.clip(columns[name], -_HUGE, _HUGE).astype(float) for name in known if name in columns}
 
 
 def _impossible_values(bank: Bank, runs: Runs, data: Data) -> Iterator[Check]:
     for name, values in runs.values.items():
         most = bank.most_inside if name in ("L", "Lq") else upper_bound(name)
         margin = runs.rounding[name] + 1e-6
-        wrong = np.flatnonzero((values < -margin) | (values > most * (1 + 1e-6) + margin) | np.isinf(values))
+        wrong = np.flatnonzero((values < -margin) | (values > most * (1 + 1e-6) + margin))
         if len(wrong):
             rows = tuple(data.row(index) for index in wrong[:_MOST_CITED])
             allowed = "0 or more" if most == math.inf else f"between 0 and {most}"
