@@ -58,13 +58,21 @@ class Subject:
         return sorted({seed for seed in seeds if seed is not None})
 
     @property
+    def solved(self) -> Solution | Day | None:
+        return self.first(Solution) or self.first(Day)
+
+    @property
+    def runs(self) -> Simulation | None:
+        """The simulation that goes beside the exact measures. Beside a day's, it must cover just that day."""
+        day = self.first(Day)
+        found = (x for x in self.every(Simulation) if not day or (x.day and x.horizon == day.periods[-1].end))
+        return next(found, None)
+
+    @property
     def measures(self) -> dict[str, Measured]:
-        """Exact values beside simulated ones. A day's are set only beside runs of the whole day."""
-        solved, runs = self.first(Solution) or self.first(Day), self.first(Simulation)
+        solved, runs = self.solved, self.runs
         estimates = {**runs.measures, **runs.day, **runs.shares} if runs else {}
         exact = dict(solved.measures) if solved else {}
-        if isinstance(solved, Day) and runs and not (runs.day and runs.horizon == solved.periods[-1].end):
-            exact = {}
         if isinstance(solved, Day) and solved.within is not None and "p_within" in exact:
             exact = {
                 share_name(solved.within) if name == "p_within" else name: x for name, x in exact.items()

@@ -10,7 +10,7 @@ from jockeyq.analytic.waiting import Waiting
 from jockeyq.model.states import StateChances
 from jockeyq.report import figures
 from jockeyq.report.content import Banner, Part, Plot
-from jockeyq.report.figures.agreement import MOST_ROWS
+from jockeyq.report.figures.agreement import MOST_ROWS, rule_checks
 from jockeyq.report.figures.path import MOST_TELLERS
 from jockeyq.report.record import Subject
 from jockeyq.report.sweep import Sweep
@@ -26,7 +26,6 @@ from jockeyq.validate.verdict import Validation
 Writer = Callable[[Subject], Iterator[Part]]
 
 _CURVE = 30  # times; a result with more is drawn, and not listed as well
-_SHOWN_ONCE = (Solution, Simulation, Day)  # any further result of these kinds goes with the other results
 _SHOWN_EACH = (Validation, Sweep, Waiting, Transient, Walkthrough)
 
 
@@ -36,7 +35,7 @@ def verdict_of(validation: Validation, prefix: str = "") -> Banner:
 
 
 def measures(subject: Subject) -> Iterator[Part]:
-    solved, runs = subject.first(Solution) or subject.first(Day), subject.first(Simulation)
+    solved, runs = subject.solved, subject.runs
     if solved:
         yield f"Exact values. {_heading(solved)}"
     if runs:
@@ -80,7 +79,8 @@ def _beginning(start: StateChances | None) -> str:
 
 def validation(subject: Subject) -> Iterator[Part]:
     titles = {
-        "measure": "The measures, against what the model expects of runs with this start and length",
+        "measure": "The measures, against what the model expects of runs with this start and length. "
+        "The intervals here may rest on the model's own variance",
         "check": "The checks of single rules",
     }
     for result in subject.every(Validation):
@@ -99,7 +99,7 @@ def validation(subject: Subject) -> Iterator[Part]:
                 "which a normal estimate would have it. The false-alarm rate of all checks together is "
                 f"{result.alpha:g}."
                 + f" At most {MOST_ROWS} are shown, the most surprising."
-                * (sum(x.key != "measure" for x in result.checks) > MOST_ROWS),
+                * (len(rule_checks(result)) > MOST_ROWS),
                 figures.rules(result),
             )
 
@@ -117,7 +117,7 @@ def sweep_caption(sweep: Sweep) -> str:
 
 
 def working_day(subject: Subject) -> Iterator[Part]:
-    day, runs = subject.first(Day), subject.first(Simulation)
+    day, runs = subject.first(Day), subject.runs
     if day:
         yield from as_parts(
             [day.period_table()], "The day by period. Waits are those of each period's arrivals"
@@ -185,11 +185,12 @@ def at_work(subject: Subject) -> Iterator[Part]:
             f"The {len(graph.states)} states of {which}, and the rates between them. A state shows the "
             f"number at each teller above what that teller does: {statuses}."
         )
+        caption += " Below come any line, walkers and phases." * (len(graph.columns) > 2 * bank.tellers)
         yield Plot("state-diagram", caption, figures.state_diagram(graph))
 
 
 def others(subject: Subject) -> Iterator[Part]:
-    shown = [subject.first(kind) for kind in _SHOWN_ONCE]
+    shown = (subject.solved, subject.runs)
     for result in subject.results:
         if isinstance(result, Result) and not isinstance(result, _SHOWN_EACH) and result not in shown:
             yield from as_parts(result.blocks(), "")

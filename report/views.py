@@ -9,11 +9,12 @@ from jockeyq.analytic.chain.labels import decoded
 from jockeyq.analytic.chain.size import estimate_states
 from jockeyq.analytic.solution import Solution
 from jockeyq.model.bank import Bank
+from jockeyq.model.states import customers_in, state_columns
 from jockeyq.support.arrays import Floats, Ints, frozen
 from jockeyq.support.errors import InputError, LimitError
 
 FAINTEST = 1e-5  # of the likeliest cell
-MAX_DRAWN_STATES = 30
+MAX_DRAWN_STATES, _WIDEST_LEVEL = 30, 9
 _MOST_CELLS = 200  # along a side
 _CHUNK = 2**20  # queue lengths decoded at once
 
@@ -35,8 +36,13 @@ class StateGraph:
     bank: Bank
     columns: tuple[str, ...]
     states: Ints
-    chances: Floats
     rates: Floats  # [from, to]
+
+    @property
+    def levels(self) -> Ints:
+        """The number in the bank in each state."""
+        parts = len(state_columns(self.bank))
+        return np.array([customers_in(self.bank, tuple(row[:parts])) for row in self.states.tolist()])
 
 
 def queue_pairs(solution: Solution) -> QueuePairs:
@@ -80,7 +86,7 @@ def _cropped(bank: Bank, places: Ints, chances: Floats) -> QueuePairs:
     return QueuePairs(bank, low, cell, frozen(grid.reshape(side, side)))
 
 
-def labelled_states(solution: Solution) -> int:
+def _labelled_states(solution: Solution) -> int:
     """Roughly how many rows `solution.state_table` has, found without making it."""
     if not solution.lumped and solution.truncation is None:
         return solution.states
@@ -90,12 +96,12 @@ def labelled_states(solution: Solution) -> int:
 
 def state_graph(solution: Solution) -> StateGraph:
     # The estimate may be several times too high.
-    if labelled_states(solution) > 10 * MAX_DRAWN_STATES or len(solution.state_table) > MAX_DRAWN_STATES:
-        raise LimitError(
-            f"A state diagram can show {MAX_DRAWN_STATES} states, and this bank has more. "
-            "Lower 'capacity', or use fewer tellers."
-        )
-    rates = np.maximum(solution.generator.toarray(), 0)
-    return StateGraph(
-        solution.bank, tuple(solution.columns), solution.state_table, solution.vector, frozen(rates)
+    if _labelled_states(solution) <= 10 * MAX_DRAWN_STATES and len(solution.state_table) <= MAX_DRAWN_STATES:
+        rates = frozen(np.maximum(solution.generator.toarray(), 0))
+        graph = StateGraph(solution.bank, tuple(solution.columns), solution.state_table, rates)
+        if np.bincount(graph.levels).max() <= _WIDEST_LEVEL:
+            return graph
+    raise LimitError(
+        f"A state diagram can show {MAX_DRAWN_STATES} states, {_WIDEST_LEVEL} for each number in the bank, "
+        "and this bank has more. Lower 'capacity', or use fewer tellers."
     )

@@ -68,8 +68,7 @@ def rules(validation: Validation) -> Figure:
     Each check's p-value is drawn as the number of standard errors that a normal estimate would need for it.
     Of more than 40 checks, the rejected and the most surprising are drawn.
     """
-    checks = [x for x in validation.checks if x.key != "measure" and (x.rejected or x.level > 0)]
-    checks = [x for x in checks if x.rejected or math.isfinite(x.observed + x.expected)]
+    checks = rule_checks(validation)
     if not checks:
         raise InputError(f"Data of this kind ({validation.kind}) tests no single rule; a log would.")
     kept = sorted(range(len(checks)), key=lambda i: (not checks[i].rejected, checks[i].p_value))[:MOST_ROWS]
@@ -93,6 +92,12 @@ def rules(validation: Validation) -> Figure:
     values.spines["right"].set_visible(False)
     legend(figure, entries)
     return figure
+
+
+def rule_checks(validation: Validation) -> list[Judged]:
+    """The checks of single rules that were rejected, or could have been and have numbers to show."""
+    checks = (x for x in validation.checks if x.key != "measure")
+    return [x for x in checks if x.rejected or (x.level > 0 and math.isfinite(x.observed + x.expected))]
 
 
 def _deviate(p_value: float) -> float:

@@ -9,14 +9,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 
 from jockeyq.analytic.solution import Solution
-from jockeyq.model.states import customers_in, state_columns
+from jockeyq.model.states import state_columns
 from jockeyq.report.figures.style import GREY, WIDTH, canvas, legend, series
 from jockeyq.report.views import StateGraph, state_graph
 from jockeyq.support.arrays import Floats, Ints
 
 _MOVES = {1: "arrival", -1: "departure", 0: "same number in the bank"}
 _MARGIN, _TALLEST = 0.55, 7  # inches: for the axis of levels, and of the figure
-_BEND, _CLEARANCE = 0.1, 0.18
+_BEND = 0.1
 _STATUS = {-1: "R", 0: "I", 1: "S", 2: "U"}
 
 
@@ -26,10 +26,11 @@ def state_diagram(source: Solution | StateGraph) -> Figure:
     A state shows its queue lengths above its tellers: I is idle, S serving, R resting and U setting up.
     """
     graph = source if isinstance(source, StateGraph) else state_graph(source)
-    parts = len(state_columns(graph.bank))
-    levels = np.array([customers_in(graph.bank, tuple(row[:parts])) for row in graph.states.tolist()])
+    levels, labels = graph.levels, [_label(graph, state) for state in graph.states.tolist()]
+    lines = labels[0].splitlines()
+    clearance = np.array([0.08 + 0.026 * max(map(len, lines)), 0.07 + 0.06 * len(lines)])  # around a state
     rows = int(levels.max()) + 1
-    pitch = min(0.5 + 0.16 * int(np.bincount(levels).max()), 1.8, _TALLEST / rows)
+    pitch = min(0.15 + 2 * float(clearance[1]) + 0.16 * int(np.bincount(levels).max()), 1.8, _TALLEST / rows)
     figure, (axes,) = canvas(rows * pitch + 0.4)
     room = WIDTH - _MARGIN
     places = np.column_stack([_across(graph, levels) * room, levels * pitch])
@@ -39,18 +40,17 @@ def state_diagram(source: Solution | StateGraph) -> Figure:
     axes.spines[["left", "bottom"]].set_visible(False)
     axes.tick_params(length=0)
     axes.grid(False)
-    for (x, y), state in zip(places.tolist(), graph.states.tolist(), strict=True):
+    for (x, y), text in zip(places.tolist(), labels, strict=True):
         box = {"boxstyle": "round,pad=0.3", "facecolor": "#f3f3f3", "edgecolor": GREY, "linewidth": 0.7}
-        text = _label(graph, state, parts)
         axes.text(x, y, text, ha="center", va="center", size=7.5, bbox=box, zorder=4, in_layout=False)
-    changes = _draw_moves(axes, graph, levels, places)
+    changes = _draw_moves(axes, graph, levels, places, clearance)
     if changes:
         legend(figure, [(Line2D([], [], **_look(change)), _MOVES[change]) for change in changes])
     return figure
 
 
-def _label(graph: StateGraph, state: list[int], parts: int) -> str:
-    tellers = graph.bank.tellers
+def _label(graph: StateGraph, state: list[int]) -> str:
+    tellers, parts = graph.bank.tellers, len(state_columns(graph.bank))
     lines = [" ".join(map(str, state[:tellers])), " ".join(_STATUS[k] for k in state[tellers : 2 * tellers])]
     if waiting := state[2 * tellers : parts]:
         lines.append(("line " if graph.bank.shared else "walk ") + " ".join(map(str, waiting)))
@@ -78,7 +78,7 @@ def _look(change: int) -> dict[str, Any]:
     return series(list(_MOVES).index(change)) | {"linewidth": 0.8}
 
 
-def _curve(start: Floats, end: Floats, places: Floats) -> Floats:
+def _curve(start: Floats, end: Floats, places: Floats, clearance: Floats) -> Floats:
     """From the edge of one state to the edge of another, keeping to one side to leave the way back clear."""
     step, share = end - start, np.linspace(0, 1, 81)[:, None]
     between = (places[:, 1] == start[1]) & ((places[:, 0] - start[0]) * (places[:, 0] - end[0]) < 0)
@@ -86,18 +86,18 @@ def _curve(start: Floats, end: Floats, places: Floats) -> Floats:
         aside = np.array([-step[1], step[0]]) / max(float(np.hypot(*step)) / 2, 1) * (1 if step[1] else 0.3)
         curve = start + share * step + 2 * _BEND * share * (1 - share) * aside
     else:  # within a row, an arch that clears the states between
-        rise = np.sign(step[0]) * (0.24 + 0.07 * abs(step[0]))
+        rise = np.sign(step[0]) * (clearance[1] + 0.06 + 0.07 * abs(step[0]))
         curve = start + np.hstack([(1 - np.cos(np.pi * share)) / 2 * step[0], np.sin(np.pi * share) * rise])
-    clear = (abs(curve - start) > _CLEARANCE).any(axis=1) & (abs(curve - end) > _CLEARANCE).any(axis=1)
+    clear = (abs(curve - start) > clearance).any(axis=1) & (abs(curve - end) > clearance).any(axis=1)
     return np.asarray(curve[clear] if clear.sum() > 3 else curve[30:-30])
 
 
-def _draw_moves(axes: Axes, graph: StateGraph, levels: Ints, places: Floats) -> list[int]:
+def _draw_moves(axes: Axes, graph: StateGraph, levels: Ints, places: Floats, clearance: Floats) -> list[int]:
     """Returns the changes of level that occur."""
     taken, changes = list(places), set()
     for source, target in zip(*graph.rates.nonzero(), strict=True):
         change, start, end = int(levels[target] - levels[source]), places[source], places[target]
-        look, curve = _look(change), _curve(start, end, places)
+        look, curve = _look(change), _curve(start, end, places, clearance)
         axes.plot(*curve[:-1].T, **look, in_layout=False)
         head = FancyArrowPatch(
             curve[-2], curve[-1], arrowstyle="-|>", mutation_scale=11, shrinkA=0, shrinkB=0, linewidth=0

@@ -13,7 +13,7 @@ from jockeyq.validate.verdict import Validation
 
 
 def tables_of(report: Report) -> dict[str, polars.DataFrame]:
-    """By names that suit files and sheets. The first is the main one: a lone sweep, or else the measures."""
+    """By names that suit files and sheets. The main one comes first: a sweep, data's checks, or measures."""
     tables, counts = {"measures": report.to_frame()}, Counter[str]()
     rules, about = [], [("title", report.title), *report.versions.items(), ("command", report.command)]
     for place, subject in enumerate(report.subjects, 1):
@@ -34,5 +34,6 @@ def tables_of(report: Report) -> dict[str, polars.DataFrame]:
     ):
         cells = [list(map(printable, row)) for row in rows]
         tables[name] = polars.DataFrame(cells, dict.fromkeys(columns, polars.String), orient="row")
-    main = {"sweep": tables["sweep"]} if "sweep" in tables else {}
+    chief = "sweep" if "sweep" in tables or "simulation" in tables else "validation"
+    main = {chief: tables[chief]} if chief in tables else {}
     return {name: frame for name, frame in (main | tables).items() if frame.height}

@@ -155,6 +155,13 @@ def test_a_day_sets_exact_beside_simulated():
     assert exact_text(subject, 1e-30).startswith("<")
 
 
+def test_runs_of_half_a_day_are_not_set_beside_the_whole_day():
+    bank = SINGLE.replace(closes=8)
+    report = write_report([jockeyq.day(bank), jockeyq.simulate(bank, horizon=4, seed=1)])
+    assert report.to_frame()["simulated"].is_null().all()
+    assert {"Measures", "Other results"} <= set(contents(report)[0])
+
+
 @pytest.mark.parametrize(
     ("changes", "options", "reason"),
     [
