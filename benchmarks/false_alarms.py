@@ -12,6 +12,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,7 +34,9 @@ ERLANG = {
 }
 DAY = SHARED | {"closes": 30, "arrival_rate": {"from": [0, 10, 20], "rate": [1, 3, 1]}}
 USUAL = ("L", "Lq", "W", "Wq", "p_block", "p_wait", "throughput", "busy_1")
-_RUNS_AT_ONCE = 100_000
+_RUNS_AT_ONCE, _FEW_RUNS = 100_000, 400  # a setting with more runs gets fewer trials
+# These hardly move the table's measures; it takes a log to name them.
+_FOR_LOGS = ("idle", "no jockeying", "gap taken", "q_2", "during the rest", "two at once", "overtakes")
 
 
 class Setting(NamedTuple):
@@ -93,24 +96,25 @@ def experiments(setting: Setting, seed: int, trials: int) -> Iterator[tuple[obje
             yield {name: runs[name].round(setting.decimals) for name in setting.columns}, window
 
 
-def false_alarms(trials: int, wanted: str) -> None:
+def false_alarms(most: int, wanted: str) -> None:
     rows = []
     for seed, setting in enumerate(SETTINGS):
         if wanted in setting.name:
-            bank = Bank(**setting.model)
+            bank, trials = Bank(**setting.model), max(min(most, most * _FEW_RUNS // setting.runs), 1)
             found = Counter(
                 check(bank, data, **told).verdict for data, told in experiments(setting, seed, trials)
             )
-            counts = [str(found[verdict]) for verdict in ("fail", "pass", "inconclusive")]
-            rows.append([setting.name, setting.kind, f"{setting.runs:,} × {setting.horizon:,}", *counts])
-    print_table(["model", "data", "runs × horizon", "fail", "pass", "inconclusive"], rows)
+            size = f"{setting.runs:,} × {setting.horizon:,}"
+            rows.append([setting.name, setting.kind, size, f"{trials:,}", str(found["fail"])])
+            print(*rows[-1], sep=" | ", file=sys.stderr)
+    print_table(["model", "data", "runs × horizon", "experiments", "fail"], rows)
 
 
 def detections(trials: int, wanted: str) -> None:
-    """With about 200,000 events in all, as 20 runs."""
+    """With about 200,000 events in all, as 20 runs. The common faults come first in the list."""
     rows = []
-    for name, fault in planted.FAULTS.items():
-        if wanted in name:
+    for name, fault in takewhile(lambda item: item[0] != "rest 5% too fast", planted.FAULTS.items()):
+        if wanted in name and not any(part in name for part in _FOR_LOGS):
             failed = named = 0
             horizon = round(10_000 / fault.model["arrival_rate"] / (3 if "rest_rate" in fault.model else 2))
             for seed in range(trials):
