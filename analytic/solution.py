@@ -16,7 +16,7 @@ from jockeyq.analytic.steady import Steady, settle, without_underflow
 from jockeyq.analytic.unlimited import Truncation, solve_unlimited
 from jockeyq.model.bank import Bank, require_bank
 from jockeyq.model.measures import measure_table
-from jockeyq.model.states import State, StateChances, read_state
+from jockeyq.model.states import State, StateChances, is_stationary, read_state
 from jockeyq.support.arrays import Floats, Ints, frozen
 from jockeyq.support.display import Block, number
 from jockeyq.support.results import FrozenMap, Result
@@ -165,3 +165,8 @@ def solve(bank: Bank, *, lump: bool = True, max_states: int | None = None) -> So
         _max_states=max_states,
         _solved=None if truncation else steady,
     )
+
+
+def spelt_out(bank: Bank, start: object) -> object:
+    """`start`, with "stationary" replaced by that distribution."""
+    return solve(bank).as_start() if is_stationary(start) else start

@@ -1,7 +1,30 @@
 """A bank of parallel queues with jockeying and teller rest: solved exactly, simulated, and validated."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jockeyq.analytic.algebra.equations import balance_equations as balance_equations
+    from jockeyq.analytic.algebra.formulas import formula as formula
+    from jockeyq.analytic.algebra.fractions import solve_exact as solve_exact
+    from jockeyq.analytic.custom import Chain as Chain
+    from jockeyq.analytic.day import day as day
+    from jockeyq.analytic.export import export as export
+    from jockeyq.analytic.sensitivity import sensitivities as sensitivities
+    from jockeyq.analytic.solution import solve as solve
+    from jockeyq.analytic.staffing import staff as staff
+    from jockeyq.analytic.transient import transient as transient
+    from jockeyq.analytic.waiting import wait as wait
+    from jockeyq.model.bank import Bank as Bank
+    from jockeyq.report.document import write_report as write_report
+    from jockeyq.report.storage import load as load
+    from jockeyq.report.storage import save as save
+    from jockeyq.report.sweep import sweep as sweep
+    from jockeyq.simulating import simulate as simulate
+    from jockeyq.simulating import walkthrough as walkthrough
+    from jockeyq.support.errors import JockeyqError as JockeyqError
+    from jockeyq.validate.check import check as check
+    from jockeyq.validate.folder import check_folder as check_folder
 
 # Names load on first use, because numba and the other engines take a second to import.
 _HOMES = {
@@ -27,6 +50,11 @@ _HOMES = {
     "save": "report.storage",
     "load": "report.storage",
 }
+__all__ = list(_HOMES)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """The simulator's public face. It stands above both engines, since a stationary start needs the exact one."""
 
+from jockeyq.analytic.solution import spelt_out
 from jockeyq.model.bank import Bank
-from jockeyq.model.states import is_stationary
 from jockeyq.model.waits import QUANTILES, read_quantiles, read_times
 from jockeyq.sim.experiment import plan_experiment
 from jockeyq.sim.logs import Walkthrough, walk_through
@@ -54,7 +54,7 @@ def simulate(
         seed=seed,
         method=method,
         step=step,
-        start=_spelt_out(bank, start),
+        start=spelt_out(bank, start),
     )
     if scheduler is not None and (trace or customers):
         raise InputError(
@@ -76,13 +76,5 @@ def walkthrough(
     bank: Bank, *, events: int = 20, seed: int | None = None, start: object = None
 ) -> Walkthrough:
     """The first events of the first replication, with the state and the calendar after each."""
-    experiment = plan_experiment(bank, replications=1, seed=seed, start=_spelt_out(bank, start))
+    experiment = plan_experiment(bank, replications=1, seed=seed, start=spelt_out(bank, start))
     return walk_through(experiment, values.whole("events", events, most=10_000))
-
-
-def _spelt_out(bank: Bank, start: object) -> object:
-    if not is_stationary(start):
-        return start
-    from jockeyq.analytic.solution import solve
-
-    return solve(bank).as_start()

@@ -224,4 +224,7 @@ def _per_teller(given: Mapping[str, Any], activity: str, tellers: int) -> tuple[
 
 def require_bank(bank: object) -> None:
     if not isinstance(bank, Bank):
-        raise InputError(f"{quote(bank)} is not a Bank. Pass Bank(...), or Bank.load(path) for a model file.")
+        raise InputError(
+            f"{quote(bank)} is not a Bank. Pass Bank(...), or Bank.load(path) for a model file. "
+            "A Chain has methods of its own, such as chain.solve()."
+        )

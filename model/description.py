@@ -10,7 +10,7 @@ from jockeyq.model.bank import Bank
 from jockeyq.model.distribution_tables import as_written, distribution_table
 from jockeyq.model.distributions import Distribution, Exponential
 from jockeyq.model.schedule import Schedule
-from jockeyq.support.display import Table
+from jockeyq.support.display import Table, in_words
 
 Item = TypeVar("Item")
 
@@ -67,7 +67,7 @@ def summary(bank: Bank) -> str:
     present = [name for name, there in features.items() if there]
     queues = "one shared line" if bank.shared else "a queue each"
     tellers = "one teller" if bank.tellers == 1 else f"{bank.tellers:,} tellers and {queues}"
-    extras = f", with {_joined(present)}" if present else ""
+    extras = f", with {in_words(present)}" if present else ""
     return f"A bank with {tellers}: {bank.kendall} in extended Kendall notation{extras}."
 
 
@@ -211,8 +211,4 @@ def _time(time: Distribution) -> str:
 
 def _listed(items: Sequence[Item], word: Callable[[Item], str]) -> str:
     more = [f"{len(items) - _MOST_LISTED:,} more as in the model file"] * (len(items) > _MOST_LISTED)
-    return _joined([*map(word, items[:_MOST_LISTED]), *more])
-
-
-def _joined(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    return in_words([*map(word, items[:_MOST_LISTED]), *more])

@@ -5,14 +5,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from jockeyq.analytic.solution import Solution, solve
+from jockeyq.analytic.solution import Solution, solve, spelt_out
 from jockeyq.analytic.transient import Transient, transient
 from jockeyq.model.bank import Bank
 from jockeyq.report.plan import Plan
 from jockeyq.report.views import StateGraph, state_graph
 from jockeyq.sim.experiment import Experiment, plan_experiment
 from jockeyq.support.errors import LimitError
-from jockeyq.validate.measures.reference import spelt_out
 
 POINTS = 101  # on a curve
 _SETTLED = 0.005  # the relative distance of L(t) from its limit

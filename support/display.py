@@ -29,7 +29,13 @@ def rounded(value: float, error: float) -> str:
     if not (0 < error < math.inf and 0 < abs(value) < math.inf):
         return number(value, 6)
     digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
-    return f"{value:#.{min(max(digits, 1), 9)}g}".replace(".e", "e").rstrip(".")
+    text = f"{value:#.{min(max(digits, 1), 9)}g}".replace(".e", "e").rstrip(".")
+    return f"{float(text):.0f}" if "e+" in text and abs(value) < 1e9 else text
+
+
+def in_words(names: Sequence[str]) -> str:
+    """As "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def as_text(blocks: Iterable[Block]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jockeyq.analytic.finite_runs import SETTLED, event_rate
+from jockeyq.analytic.solution import spelt_out
 from jockeyq.model.bank import Bank
 from jockeyq.model.waits import read_times
 from jockeyq.sim.experiment import Experiment, plan_experiment
@@ -19,7 +20,6 @@ from jockeyq.support.progress import Progress
 from jockeyq.validate.findings import Findings
 from jockeyq.validate.measures.examine import NOT_EXACT
 from jockeyq.validate.measures.expectation import finite_runs, kept_start
-from jockeyq.validate.measures.reference import spelt_out
 from jockeyq.validate.measures.tables import examine_simulation, simulation_options
 from jockeyq.validate.options import Options
 from jockeyq.validate.verdict import INCONCLUSIVE, Validation, weigh

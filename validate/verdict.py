@@ -7,7 +7,7 @@ from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 from jockeyq.model.bank import Bank
-from jockeyq.support.display import Block, Table, number, rounded
+from jockeyq.support.display import Block, Table, in_words, number, rounded
 from jockeyq.support.results import FrozenMap, Result
 from jockeyq.validate.findings import Check, Findings, Suspect, levels
 from jockeyq.validate.measures.runs import HEADLINE
@@ -201,7 +201,7 @@ def weigh(findings: Findings, options: Options, *, kind: str, source: str, bank:
         verdict = PASS
         pinned = chief if nearest in chief else marked
         what = (
-            _listed([x.name for x in pinned]) if nearest.key == "measure" else "each rule that it exercises"
+            in_words([x.name for x in pinned]) if nearest.key == "measure" else "each rule that it exercises"
         )
         reason = (
             f"{_none_rejects(checks)} at a false-alarm rate of {_percent(options.alpha)}, and the data pins "
@@ -237,10 +237,6 @@ def _own_suspects(rejected: Sequence[Judged]) -> list[Suspect]:
         key = "log" if check.key == "measure" else check.key
         suspects.setdefault(key, Suspect(key, check.message))
     return list(suspects.values())
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]])) if names else ""
 
 
 def _none_rejects(checks: Sequence[Judged]) -> str:

@@ -34,6 +34,24 @@ Approximate = Annotated[
 ]
 
 
+def _saveable(path: Path | None) -> Path | None:
+    if path:
+        from jockeyq.report.storage import require_saveable
+
+        require_saveable(path)
+    return path
+
+
+Save = Annotated[Path | None, typer.Option(callback=_saveable, help="Keep the result as JSON, for `report`.")]
+
+
+def keep(result: "Result", path: Path | None) -> None:
+    if path:
+        from jockeyq.report.storage import save
+
+        save(result, path)
+
+
 def load_bank(model: str | None, settings: list[str] | None, approximate: bool = False) -> "Bank":
     from jockeyq.model.bank import Bank
     from jockeyq.model.notation import looks_like_kendall, read_setting

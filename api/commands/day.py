@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from jockeyq.commands.common import Approximate, AsJson, MaxStates, Model, Settings, Start, show
+from jockeyq.commands.common import Approximate, AsJson, MaxStates, Model, Save, Settings, Start, keep, show
 from jockeyq.commands.periods import Periods, Unit, load_day
 
 
@@ -22,6 +22,7 @@ def run(
     out: Annotated[Path | None, typer.Option(help="Write each period's measures to a table file.")] = None,
     approximate: Approximate = False,
     max_states: MaxStates = None,
+    save: Save = None,
     as_json: AsJson = False,
 ) -> None:
     """Solve a working day exactly, period by period."""
@@ -36,4 +37,5 @@ def run(
     result = day(bank, within=within, start=start, tolerance=tolerance, max_states=max_states)
     if out:
         write_table(result.to_frame(), out)
+    keep(result, save)
     show(result, as_json)

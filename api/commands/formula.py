@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from jockeyq.commands.common import Approximate, AsJson, Model, Settings, load_bank, show
+from jockeyq.commands.common import Approximate, AsJson, Model, Save, Settings, keep, load_bank, show
 from jockeyq.support.errors import InputError
 
 
@@ -30,6 +30,7 @@ def run(
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX; with --json, add it.")] = False,
     effort: Annotated[float, typer.Option(help="Multiply the limits on the size of a formula.")] = 1,
     approximate: Approximate = False,
+    save: Save = None,
     as_json: AsJson = False,
 ) -> None:
     """Give measures as formulas in chosen rates and probabilities."""
@@ -48,6 +49,7 @@ def run(
         result = jockeyq.balance_equations(bank, symbols)
         parts = [False] * equations + [True] * generator
         written = [result.latex(part) if latex else as_text(result.blocks(part)) for part in parts]
+    keep(result, save)
     if as_json or not written:
         show(result, as_json, {"latex": {"text": "\n\n".join(written)}} if latex else {})
     else:

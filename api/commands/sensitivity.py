@@ -3,7 +3,17 @@ from typing import Annotated
 
 import typer
 
-from jockeyq.commands.common import Approximate, AsJson, MaxStates, Model, Settings, load_bank, show
+from jockeyq.commands.common import (
+    Approximate,
+    AsJson,
+    MaxStates,
+    Model,
+    Save,
+    Settings,
+    keep,
+    load_bank,
+    show,
+)
 
 
 def run(
@@ -25,6 +35,7 @@ def run(
     ] = None,
     approximate: Approximate = False,
     max_states: MaxStates = None,
+    save: Save = None,
     as_json: AsJson = False,
 ) -> None:
     """Give the derivative of each measure by each rate and probability."""
@@ -40,6 +51,7 @@ def run(
     result = jockeyq.sensitivities(bank, by, max_states=max_states)
     if out:
         write_table(result.to_frame(), out)
+    keep(result, save)
     if elasticities and not as_json:
         print(as_text(result.blocks(relative=True)))
     else:

@@ -6,11 +6,13 @@ import typer
 from jockeyq.commands.common import (
     AsJson,
     Model,
+    Save,
     Scheduler,
     Seed,
     Settings,
     Start,
     Workers,
+    keep,
     read_numbers,
     show,
 )
@@ -50,6 +52,7 @@ def run(
     explain: Annotated[
         int | None, typer.Option(metavar="EVENTS", help="Only show a run's first events, with the calendar.")
     ] = None,
+    save: Save = None,
     as_json: AsJson = False,
 ) -> None:
     """Simulate the bank, and estimate its measures with 95% intervals."""
@@ -89,4 +92,5 @@ def run(
         )
     if out:
         write_table(result.to_frame(), out)
+    keep(result, save)
     show(result, as_json)

@@ -3,7 +3,17 @@ from typing import Annotated
 
 import typer
 
-from jockeyq.commands.common import Approximate, AsJson, MaxStates, Model, Settings, load_bank, show
+from jockeyq.commands.common import (
+    Approximate,
+    AsJson,
+    MaxStates,
+    Model,
+    Save,
+    Settings,
+    keep,
+    load_bank,
+    show,
+)
 from jockeyq.support.errors import InputError
 
 
@@ -20,6 +30,7 @@ def run(
     ] = None,
     approximate: Approximate = False,
     max_states: MaxStates = None,
+    save: Save = None,
     as_json: AsJson = False,
 ) -> None:
     """Solve the steady state of the bank, or of a generator in a .mtx file."""
@@ -46,4 +57,5 @@ def run(
         write_table(solution.state_frame(), probabilities)
     if out:
         write_table(solution.to_frame(), out)
+    keep(solution, save)
     show(solution, as_json, {"probabilities": chances} if chances else {})

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from jockeyq.commands.common import Approximate, AsJson, MaxStates, Model, Settings, show
+from jockeyq.commands.common import Approximate, AsJson, MaxStates, Model, Save, Settings, keep, show
 from jockeyq.commands.periods import Periods, Unit, load_day
 
 
@@ -32,6 +32,7 @@ def run(
     ] = None,
     approximate: Approximate = False,
     max_states: MaxStates = None,
+    save: Save = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the fewest tellers who meet a target, overall or in each period."""
@@ -56,4 +57,5 @@ def run(
     )
     if out:
         write_table(result.to_frame(), out)
+    keep(result, save)
     show(result, as_json)

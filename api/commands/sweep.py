@@ -8,10 +8,12 @@ from jockeyq.commands.common import (
     AsJson,
     MaxStates,
     Model,
+    Save,
     Scheduler,
     Seed,
     Settings,
     Workers,
+    keep,
     load_bank,
     show,
 )
@@ -42,6 +44,7 @@ def run(
     scheduler: Scheduler = None,
     approximate: Approximate = False,
     max_states: MaxStates = None,
+    save: Save = None,
     as_json: AsJson = False,
 ) -> None:
     """Solve or simulate the bank over a grid of values."""
@@ -68,6 +71,7 @@ def run(
         scheduler=scheduler,
         max_states=max_states,
     )
+    keep(result, save)
     show(result, as_json)
     if all(result.errors):
         raise InputError(f"Every point failed; the first thus: {result.errors[0]}")

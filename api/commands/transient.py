@@ -3,7 +3,18 @@ from typing import Annotated
 
 import typer
 
-from jockeyq.commands.common import Approximate, AsJson, MaxStates, Model, Settings, Start, read_numbers, show
+from jockeyq.commands.common import (
+    Approximate,
+    AsJson,
+    MaxStates,
+    Model,
+    Save,
+    Settings,
+    Start,
+    keep,
+    read_numbers,
+    show,
+)
 from jockeyq.commands.periods import Periods, Unit, load_day
 from jockeyq.support.errors import InputError
 
@@ -38,6 +49,7 @@ def run(
     ] = None,
     approximate: Approximate = False,
     max_states: MaxStates = None,
+    save: Save = None,
     as_json: AsJson = False,
 ) -> None:
     """Give the exact measures at given times, or plan a simulation's warm-up and length."""
@@ -67,4 +79,5 @@ def run(
         write_table(result.state_frame(), probabilities)
     if out:
         write_table(result.to_frame(), out)
+    keep(result, save)
     show(result, as_json)

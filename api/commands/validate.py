@@ -8,9 +8,11 @@ from jockeyq.commands.common import (
     AsJson,
     MaxStates,
     Model,
+    Save,
     Seed,
     Settings,
     Start,
+    keep,
     show,
 )
 from jockeyq.commands.periods import Periods, Unit, load_day
@@ -65,6 +67,7 @@ def run(
     unit: Unit = None,
     approximate: Approximate = False,
     max_states: MaxStates = None,
+    save: Save = None,
     as_json: AsJson = False,
 ) -> None:
     """Judge a simulator's output against the model. Exit status: 0 pass, 1 fail, 3 inconclusive."""
@@ -76,7 +79,7 @@ def run(
     if model and data is None and (model.lower().endswith(_DATA_SUFFIXES) or Path(model).is_dir()):
         data, model = Path(model), None
     bank = load_day(model, settings, periods, unit, approximate)
-    require_distinct(model=model, data=data, periods=periods, junit=junit)
+    require_distinct(model=model, data=data, periods=periods, junit=junit, save=save)
     if junit:
         require_room(junit)
     options: dict[str, Any] = {
@@ -114,5 +117,6 @@ def run(
         from jockeyq.validate.junit import write_junit
 
         write_junit(result, junit)
+    keep(result, save)
     show(result, as_json)
     raise typer.Exit(result.status)

@@ -8,7 +8,9 @@ from jockeyq.commands.common import (
     AsJson,
     MaxStates,
     Model,
+    Save,
     Settings,
+    keep,
     load_bank,
     read_numbers,
     show,
@@ -25,6 +27,7 @@ def run(
     out: Annotated[Path | None, typer.Option(help="Write the shares at each time to a table file.")] = None,
     approximate: Approximate = False,
     max_states: MaxStates = None,
+    save: Save = None,
     as_json: AsJson = False,
 ) -> None:
     """Give the exact distributions of the wait and of the time in the bank."""
@@ -45,4 +48,5 @@ def run(
     )
     if out:
         write_table(result.to_frame(), out)
+    keep(result, save)
     show(result, as_json)

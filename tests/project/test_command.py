@@ -64,3 +64,21 @@ def test_ctrl_c_leaves_no_half_written_file(tmp_path):
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == 130
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("log.csv", "old")]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "solve",
+        "solve --exact",
+        "simulate",
+        "validate --seed 1",
+        "wait",
+        "transient --at 1",
+        "sensitivity",
+        "sweep --vary jockey=0,1",
+    ],
+)
+def test_a_command_saves_what_it_prints(cli, tmp_path, command):
+    outcome = cli(*command.split(), "--set", "capacity=3", "--json", "--save", tmp_path / "result.json")
+    assert jockeyq.load(tmp_path / "result.json").to_dict() == outcome.json

@@ -133,3 +133,15 @@ def test_following_customers_gives_the_same_waits_as_events(tmp_path, changes, b
     assert runs[0].events == runs[1].events
     for name, column in runs[0].runs.items():
         np.testing.assert_allclose(runs[1].runs[name], column, rtol=1e-9, atol=1e-11, err_msg=name)
+
+
+def test_the_estimate_pools_customers_while_the_table_has_each_runs_own_ratio():
+    simulation = simulate(
+        Bank.from_kendall("M/M/2/10", arrival_rate=1.5, service_rate=1),
+        horizon=15,
+        replications=200_000,
+        seed=9,
+    )
+    assert [simulation.measures["W"].mean, np.nanmean(simulation.runs["W"])] == pytest.approx(
+        [1.68, 1.62], abs=0.01
+    )

@@ -12,9 +12,8 @@ from functools import lru_cache
 import numpy as np
 
 from jockeyq.analytic.finite_runs import event_rate
-from jockeyq.analytic.solution import solve
+from jockeyq.analytic.solution import spelt_out
 from jockeyq.model.bank import Bank
-from jockeyq.model.states import is_stationary
 from jockeyq.sim.bookkeeping import LEFT, LOST
 from jockeyq.sim.estimates import quotients
 from jockeyq.sim.experiment import Experiment, plan_experiment
@@ -76,10 +75,6 @@ def reference_for(
     count = max(2 ** round(math.log2(max(count, 1))), _LEAST_RUNS)
     columns, endings = _simulated(bank, start, begin, begin + short, count, names)
     return Reference(columns, endings, short, length / short)
-
-
-def spelt_out(bank: Bank, start: object) -> object:
-    return solve(bank).as_start() if is_stationary(start) else start
 
 
 @lru_cache(maxsize=16)
