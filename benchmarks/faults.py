@@ -37,16 +37,16 @@ def judged(fault, kind, seed):
     return check(bank, output.table(), horizon=horizon)
 
 
+def counted(name, kind, trials):
+    fault = FAULTS[name]
+    results = [judged(fault, kind, seed) for seed in range(trials)]
+    failed = [result for result in results if result.verdict == "fail"]
+    named = sum(result.suspects[0].key in fault.suspects for result in failed)
+    return [name, kind.replace("_", " "), trials, len(failed), named]
+
+
 def faults(trials=100, only=""):
-    rows = []
-    for name, fault in FAULTS.items():
-        if only not in name:
-            continue
-        for kind in fault.kinds:
-            results = [judged(fault, kind, seed) for seed in range(trials)]
-            failed = [result for result in results if result.verdict == "fail"]
-            named = sum(result.suspects[0].key in fault.suspects for result in failed)
-            rows.append([name, kind.replace("_", " "), trials, len(failed), named])
+    rows = (counted(name, kind, trials) for name in FAULTS if only in name for kind in FAULTS[name].kinds)
     print_table(["fault", "data", "trials", "fail", "right first suspect"], rows)
 
 

@@ -69,3 +69,10 @@ def test_the_diagnosis_gives_both_shares():
     message = first_suspect(FAULTS["no jockeying"], "state_log").message
     assert message.startswith("at a gap of 2, customers jockeyed in 0% of ")
     assert message.endswith("chances; the model says 30%.")
+
+
+def test_slow_arrivals_are_not_blamed_on_capacity():
+    fault = FAULTS["arrival rate in other units"]
+    for seed in range(4):
+        log = simulate(fault.model, fault=fault, seed=seed, events=100_000).state_log()
+        assert [suspect.key for suspect in check(Bank(**fault.model), log).suspects] == ["arrival_rate"]

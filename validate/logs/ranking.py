@@ -19,6 +19,8 @@ def rank_suspects(rejected: list[list[Check]], capacity: list[Check]) -> list[Su
     if impossible and VANISHED in impossible[0].message:  # every count from there on is wrong
         return [Suspect(impossible[0].key, impossible[0].message)]
     tested = [check for tier in rejected[1:] for check in sorted(tier, key=_weakness)]
+    if any(check.p_value < 1e-50 for check in tested):  # beside that, a narrow rejection may be chance
+        tested.sort(key=lambda check: check.p_value > 1e-6)
     if any(check.key == "seeds" for check in tested):  # copies of a run make its chance misfits look sure
         tested = [check for check in tested if check.key == "seeds" or check.p_value < 1e-30]
     if capacity and capacity[0].p_value < 1e-6 and any(check.key.startswith("arrival") for check in tested):

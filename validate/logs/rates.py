@@ -209,7 +209,10 @@ class Rates:
         if self._path.floating or ARRIVAL not in self.clocks or peak >= _TOP_LEVEL:
             return []
         key = "population" if bank.population < bank.capacity else "capacity"
-        count, expected, _ = self.ledger.get("levels", peak + 1)[peak].tolist()
+        levels = self.ledger.get("levels", peak + 1)
+        count, expected, _ = levels[peak].tolist()
+        # If arrivals are too slow at the lower levels as well, the room is not to blame.
+        expected *= min(1.0, float(levels[:peak, 0].sum() / (levels[:peak, 1].sum() or 1.0)))
         message = f"the bank never held more than {peak:,}; the model has room for {bank.most_inside:,}."
         p_value = 1.0
         if expected and not count:

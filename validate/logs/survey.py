@@ -147,7 +147,9 @@ class Survey:
         self.perhaps += int(np.count_nonzero(found == PERHAPS))
         self.repetitions += _repetitions(piece, found)
         if not reading.low:
-            seen = np.flatnonzero(counts.any(axis=0))[:_SAMPLE]
+            seen = np.flatnonzero(counts.any(axis=0))[
+                : min(_SAMPLE, 1 + 30 * _SAMPLE // self.path.bank.tellers)
+            ]
             self.sample = reading.rows[moves.state[moves.lead[seen]]], moves.step[seen]  # of possible steps
 
     def _add_up(self, reading: Reading, runs: slice) -> tuple[Floats, Floats]:
