@@ -14,7 +14,7 @@ from workloads import WORKLOADS
 from jockeyq import solve, sweep
 
 # A peer is left out where it is known to be far behind the other, or not to reach 1e-9.
-PEERS = {"A": "SciPy Storm", "B": "SciPy", "C": "SciPy", "D": "Storm", "E": "Storm", "F": "SciPy"}
+PEERS = {"A": "SciPy", "B": "SciPy", "C": "SciPy", "D": "Storm", "E": "Storm", "F": "SciPy"}
 SOLVERS = {"SciPy": scipy_steady.solve, "Storm": storm_steady.solve}
 ROUNDS = {"A": 201, "C": 1, "F": 21}
 

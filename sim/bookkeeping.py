@@ -106,6 +106,11 @@ def start_clock(rules: Rules, world: World, slot: int, purpose: int, now: float)
     if rules.step and law.kind == EXPONENTIAL:
         world.slots[slot].mean = law.a
         set_due(rules, world, slot, np.inf)
+    elif rules.exponential or law.kind == EXPONENTIAL:
+        # The calendar is what the next event waits for, so it comes before the drawing.
+        stream = world.streams[np.uint64(PURPOSES * slot + purpose)]
+        set_due(rules, world, slot, now + law.a * stream.spare)
+        exponential(stream)
     else:
         end_after(rules, world, slot, purpose, now, duration(rules, world, slot, purpose))
 
@@ -160,7 +165,8 @@ def record_visit(
         stretch = stretch_at(world, arrival)
         if stretch < world.results.shape[1] <= run.stretch:
             run.owed -= 1
-            run.pause_at *= run.owed > 0
+            if run.owed == 0:
+                run.until = -np.inf  # which ends the run
         if arrival != ALREADY_THERE and stretch < world.results.shape[1]:
             _credit(world.results[run.run, stretch, rules.tellers + DOOR + 1], arrival, start, end, outcome)
     log_customer(rules, world, arrival, start, end, slot, outcome)

@@ -20,64 +20,46 @@ from jockeyq.sim.world import (
 )
 from jockeyq.support.kernels import lean_kernel, subroutine
 
+_NO_VARIANTS = tuple(Rules._field_defaults.values())
+
 
 @lean_kernel
 def by_events(rules: Rules, script: Script, world: World) -> None:
-    _jump_from_event_to_event(rules, script, world)
-
-
-def is_classical(rules: Rules) -> bool:
-    return rules == classical(rules.capacity, rules.ties_first, rules.rest_probability, rules.jockeys)
-
-
-@lean_kernel
-def by_events_classical(rules: Rules, script: Script, world: World) -> None:
-    """The same code with the variants and the number of tellers made constants, which the compiler folds."""
-    _jump_from_event_to_event(
-        _classical(rules.capacity, rules.ties_first, rules.rest_probability, rules.jockeys), script, world
-    )
-
-
-def classical(capacity: int, ties_first: bool, rest_probability: float, jockeys: bool) -> Rules:
-    return Rules(
-        2,
-        capacity,
-        IDLE_FIRST,
-        ties_first,
-        ALWAYS,
-        rest_probability,
-        jockeys,
-        0,
-        False,
-        False,
-        False,
-        0.0,
-        0.0,
-        0,
-        True,
-        False,
-        0.0,
-        False,
-        False,
-    )
-
-
-_classical = subroutine(classical)
+    classical = rules == _classical(rules)
+    while prepare(rules, script, world):
+        if classical:
+            _jump_classically(rules, world)
+        else:
+            _jump(rules, world)
 
 
 @subroutine
-def _jump_from_event_to_event(rules: Rules, script: Script, world: World) -> None:
+def _classical(rules: Rules) -> Rules:
+    """Two tellers, the default routing and rest, and no variant."""
+    return Rules(
+        2, rules.capacity, IDLE_FIRST, False, ALWAYS, rules.rest_probability, rules.jockeys, *_NO_VARIANTS
+    )
+
+
+@lean_kernel
+def _jump_classically(rules: Rules, world: World) -> None:
+    """The same code with constants for the rules, so that the compiler drops every variant."""
+    _jump(_classical(rules), world)
+
+
+@subroutine
+def _jump(rules: Rules, world: World) -> None:
+    """From event to event, until the stretch ends or it is time to pause."""
     run = world.run[0]
-    while prepare(rules, script, world):
-        until, events = run.until, run.events
-        while events < run.pause_at:
-            slot, now = soonest(rules, world)
-            if now > until:
-                run.stage = STRETCH_OVER
-                break
-            react(rules, world, slot, now)
-            events += 1
-        run.events = events
+    events = run.events
+    while events < run.pause_at:
+        slot, now = soonest(rules, world)
+        if now > run.until:
+            run.stage = STRETCH_OVER
+            break
+        react(rules, world, slot, now)
+        events += 1
+    run.events = events
 
 
 @lean_kernel

@@ -43,11 +43,12 @@ def soonest(rules: Rules, world: World) -> tuple[int, float]:
     """Of events at one instant, the lowest slot's comes first: a teller's before an arrival."""
     if rules.tellers > FEW_TELLERS:
         return world.soonest[1], world.due[np.uint64(world.soonest[1])]
-    slot, time = 0, world.due[0]
+    # Floats that are not negative have the order of their bits, and whole numbers compare sooner.
+    slot, bits = 0, np.float64(world.due[0]).view(np.int64)
     for other in range(1, rules.tellers + (EXTRA_SLOTS if rules.walk_rate or rules.patience_rate else 1)):
-        slot = other if world.due[other] < time else slot
-        time = min(time, world.due[other])
-    return slot, time
+        rival = np.float64(world.due[other]).view(np.int64)
+        slot, bits = other if rival < bits else slot, min(bits, rival)
+    return slot, np.int64(bits).view(np.float64)
 
 
 @subroutine
@@ -109,6 +110,10 @@ def among_best(rules: Rules, world: World, ranking: int, best: int, fraction: fl
             left = tree[np.uint64(2 * node), _TIES] * (tree[np.uint64(2 * node), _BEST] == best)
             node, skip = 2 * node + (skip >= left), skip - left * (skip >= left)
         return node - len(tree) // 2
+    if rules.tellers == 2:  # the same choice in fewer steps
+        return int(
+            2 * (rank(rules, world, ranking, 0) - rank(rules, world, ranking, 1)) + (fraction >= 0.5) > 0
+        )
     ties = 0
     for i in range(rules.tellers):
         ties += rank(rules, world, ranking, i) == best

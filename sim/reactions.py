@@ -61,10 +61,11 @@ def react(rules: Rules, world: World, slot: int, now: float) -> None:
     """Carry out the event of a calendar slot."""
     run = world.run[0]
     inside, behind, walking = run.inside, run.behind, world.slots[rules.tellers + WALKERS].waiting
+    status = world.slots[np.uint64(slot)].status
     if slot == rules.tellers + DOOR:
         event, i = _arrival(rules, world, now)
     elif slot < rules.tellers:
-        i, status = slot, world.slots[np.uint64(slot)].status
+        i = slot
         if status == SERVING:
             event = _completion(rules, world, i, now)
         elif rules.has_setup and status == SETUP:
@@ -178,7 +179,8 @@ def _jockeying(rules: Rules, world: World, i: int, now: float) -> bool:
     rerank(rules, world, i)
     source = _nearest_long_queue(rules, world, i) if rules.from_nearest else -1
     length = world.slots[source].present if rules.from_nearest else -best_rank(rules, world, BY_LENGTH)
-    if uniform(stream) >= world.jockey[np.uint64(min(length - teller.present, len(world.jockey) - 1))]:
+    gap = length - teller.present
+    if gap < 2 or uniform(stream) >= world.jockey[np.uint64(min(gap, len(world.jockey) - 1))]:
         return False
     if not rules.from_nearest:
         source = among_best(rules, world, BY_LENGTH, -length, uniform(stream) * (not rules.ties_first))

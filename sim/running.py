@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from jockeyq.sim.experiment import Experiment
-from jockeyq.sim.methods import by_events, by_events_classical, by_looking_ahead, by_steps, is_classical
+from jockeyq.sim.methods import by_events, by_looking_ahead, by_steps
 from jockeyq.sim.recursion import by_recursion
 from jockeyq.sim.staging import Stage, with_longer_queues
 from jockeyq.sim.world import NO_TROUBLE, QUEUE_FULL, STEP_TOO_COARSE, Rules, Script, World
@@ -21,7 +21,9 @@ MAX_QUEUE_PLACES = 2**28
 _EVENTS_PER_CALL, _EVENTS_PER_JOB = 1_000_000, 300_000
 _LEAST_OVERRUN = 1e8  # events after the horizon before a run is given up
 
+Columns = TypeVar("Columns", bound=tuple[Any, ...])  # a named tuple of arrays
 Kernel = Callable[[Rules, Script, World], None]
+_KERNELS: dict[str, Kernel] = {"event": by_events, "step": by_steps, "customer": by_looking_ahead}
 
 
 class Tallied(NamedTuple):
@@ -35,11 +37,18 @@ class Observer(Protocol):
     def __call__(self, rows: Floats, /) -> None: ...
 
 
-def run_replications(
-    experiment: Experiment, runs: range, workers: int | None = None, scheduler: object = None
-) -> Tallied:
-    """Each replication has its own streams, so the numbers do not depend on how the work is shared out."""
-    jobs = split_runs(experiment, runs, workers, scheduler)
+def share_out(
+    runner: Callable[..., Columns],
+    experiment: Experiment,
+    runs: range,
+    workers: int | None,
+    scheduler: object,
+) -> Columns:
+    """Give `runner`, which is `run_here` or like it, the runs in parts, and join its results.
+
+    Each replication has its own streams, so the numbers do not depend on how the work is shared out.
+    """
+    jobs = _split(experiment, runs, workers, scheduler)
     cancelled: list[bool] = []
     with Progress("Simulating", len(runs) * experiment.events_per_run) as bar:
 
@@ -48,7 +57,7 @@ def run_replications(
                 raise KeyboardInterrupt
             bar.advance(events)
 
-        job = partial(run_here, experiment, report=report if scheduler is None else None)
+        job = partial(runner, experiment, report=report if scheduler is None else None)
         parts = {}
         try:
             for place, part in run_jobs(job, jobs, workers, scheduler):
@@ -57,12 +66,14 @@ def run_replications(
                     bar.advance(len(jobs[place]) * experiment.events_per_run)
         finally:
             cancelled.append(True)
-    return Tallied(
-        *(np.concatenate(column) for column in zip(*(parts[place] for place in sorted(parts)), strict=True))
-    )
+    return joined([parts[place] for place in range(len(jobs))])
 
 
-def split_runs(experiment: Experiment, runs: range, workers: int | None, scheduler: object) -> list[range]:
+def joined(parts: list[Columns]) -> Columns:
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _split(experiment: Experiment, runs: range, workers: int | None, scheduler: object) -> list[range]:
     count = worker_count(workers)
     worthwhile = len(runs) * (experiment.events_per_run + 20) / _EVENTS_PER_JOB
     pieces = min(worthwhile, 1000 if scheduler is not None else 1 if count == 1 else 16 * count)
@@ -83,7 +94,7 @@ def run_here(
     stage = Stage(
         experiment, diaries=recursive, logs_states=states is not None, logs_customers=customers is not None
     )
-    kernel = by_recursion if recursive else _kernel(experiment.method, stage.rules)
+    kernel = by_recursion if recursive else _KERNELS[experiment.method]
     for world, events in _pieces(experiment, stage, kernel, runs):
         run = world.run[0]
         for observer, log, count in (
@@ -108,12 +119,6 @@ def _needs_no_look_ahead(experiment: Experiment) -> bool:
         or bank.population < math.inf
         or experiment.start.rows.any()
     )
-
-
-def _kernel(method: str, rules: Rules) -> Kernel:
-    if method == "event":
-        return by_events_classical if is_classical(rules) else by_events
-    return by_steps if method == "step" else by_looking_ahead
 
 
 def _pieces(

@@ -18,7 +18,7 @@ from jockeyq.sim import world
 from jockeyq.sim.estimates import Estimate, estimate, quotients, ratios, upper_bound
 from jockeyq.sim.experiment import BATCHES, Experiment, require_feasible
 from jockeyq.sim.logs import customer_frame, state_frame
-from jockeyq.sim.running import Tallied, run_here, run_replications
+from jockeyq.sim.running import Tallied, joined, run_here, share_out
 from jockeyq.sim.waits import WaitEstimates, Watched, run_watched, wait_estimates, watch_replications
 from jockeyq.support.arrays import Floats, frozen
 from jockeyq.support.display import Block, Table, rounded
@@ -131,14 +131,14 @@ def run_experiment(
     elif targets:
         tallied = watch_replications(targets, experiment, range(experiment.replications), workers, scheduler)
     elif tallied is None:
-        tallied = run_replications(experiment, range(experiment.replications), workers, scheduler)
+        tallied = share_out(run_here, experiment, range(experiment.replications), workers, scheduler)
     return summarise(experiment, tallied, targets, quantiles)
 
 
 def _until_precise(
     experiment: Experiment, precision: float, workers: int | None, scheduler: object
 ) -> tuple[Experiment, Tallied]:
-    tallied = run_replications(experiment, range(experiment.replications), workers, scheduler)
+    tallied = share_out(run_here, experiment, range(experiment.replications), workers, scheduler)
     while True:
         measures, done = summarise(experiment, tallied).measures, experiment.replications
         shortfall = max(
@@ -157,8 +157,8 @@ def _until_precise(
         experiment = dataclasses.replace(
             experiment, replications=min(max(needed, done + done // 10 + 1), 10 * done)
         )
-        more = run_replications(experiment, range(done, experiment.replications), workers, scheduler)
-        tallied = Tallied(*map(np.concatenate, zip(tallied, more, strict=True)))
+        more = share_out(run_here, experiment, range(done, experiment.replications), workers, scheduler)
+        tallied = joined([tallied, more])
 
 
 def _run_logged(

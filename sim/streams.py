@@ -13,8 +13,10 @@ from jockeyq.support.arrays import Floats, Ints
 from jockeyq.support.kernels import side_routine, subroutine
 
 Stream = Any  # a record of STREAM
-# `spare` is an exponential drawn ahead, so that the next event's time need not wait for the generator.
-STREAM = np.dtype([("a", "u8"), ("b", "u8"), ("c", "u8"), ("counter", "u8"), ("spare", "f8")], align=True)
+# An exponential and a uniform are drawn ahead, so that an event need not wait for the generator.
+STREAM = np.dtype(
+    [("a", "u8"), ("b", "u8"), ("c", "u8"), ("counter", "u8"), ("spare", "f8"), ("chance", "f8")], align=True
+)
 
 _EDGE = 7.69711747013104972  # of the ziggurat's lowest layer, for 256 layers
 _WARM_ROUNDS = 12
@@ -29,6 +31,8 @@ def _layer_widths() -> Floats:
 
 _WIDTHS = _layer_widths()
 _HEIGHTS = np.exp(-_WIDTHS)
+_STEPS = _WIDTHS * 2.0**-53
+_CORES = (_WIDTHS[1:] / _STEPS[:-1]).astype(np.int64)  # the part of each layer that is all under the curve
 
 
 def key_of(seed: int) -> Ints:
@@ -42,6 +46,7 @@ def reseed(stream: Stream, key: Ints, replication: int, purpose: int) -> None:
     stream.c, stream.counter = key[2], 1
     for _ in range(_WARM_ROUNDS):
         bits(stream)
+    uniform(stream)
     exponential(stream)
 
 
@@ -63,7 +68,9 @@ def _fraction(word: Any) -> float:
 
 @subroutine
 def uniform(stream: Stream) -> float:
-    return _fraction(bits(stream))
+    drawn: float = stream.chance
+    stream.chance = _fraction(bits(stream))
+    return drawn
 
 
 @subroutine
@@ -76,8 +83,9 @@ def exponential(stream: Stream) -> float:
     drawn: float = stream.spare
     word = bits(stream)
     layer = word & np.uint64(255)
-    stream.spare = _fraction(word) * _WIDTHS[layer]
-    if stream.spare >= _WIDTHS[layer + np.uint64(1)]:
+    place = np.int64(word >> np.uint64(11))
+    stream.spare = place * _STEPS[layer]
+    if place >= _CORES[layer]:
         _outside_the_core(stream, np.int64(layer))
     return drawn
 

@@ -10,13 +10,11 @@ import numpy as np
 from jockeyq.model.waits import MOMENTS, Summary
 from jockeyq.sim.bookkeeping import LOST, SERVED
 from jockeyq.sim.experiment import MAX_TALLIES, Experiment
-from jockeyq.sim.running import Observer, run_here, split_runs
+from jockeyq.sim.running import Observer, run_here, share_out
 from jockeyq.support.arrays import Floats, Ints, sums_by
 from jockeyq.support.errors import LimitError
 from jockeyq.support.kernels import lean_kernel, subroutine
-from jockeyq.support.progress import Progress
 from jockeyq.support.results import FrozenMap
-from jockeyq.support.workers import run_jobs
 
 # A time's bin is the leading bits of its float: 256 bins for each doubling, from 2^-200 to 2^200.
 _DROPPED_BITS, _FIRST_BIN, _BINS = 44, (1023 - 200) << 8, 400 << 8
@@ -55,20 +53,7 @@ def watch_replications(
     targets: Sequence[float], experiment: Experiment, runs: range, workers: int | None, scheduler: object
 ) -> Watched:
     _require_room(experiment, targets)
-    jobs, going = split_runs(experiment, runs, workers, scheduler), [True]
-    with Progress("Simulating", len(runs)) as bar:
-
-        def report(events: float) -> None:
-            if not going:
-                raise KeyboardInterrupt
-            bar.advance(events / max(experiment.events_per_run, 1))
-
-        job = partial(run_watched, targets, experiment, report=None if scheduler else report)
-        try:
-            parts = dict(run_jobs(job, jobs, workers, scheduler))
-        finally:
-            going.clear()
-    return Watched(*map(np.concatenate, zip(*map(parts.__getitem__, range(len(jobs))), strict=True)))
+    return share_out(partial(run_watched, targets), experiment, runs, workers, scheduler)
 
 
 def run_watched(

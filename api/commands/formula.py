@@ -36,19 +36,21 @@ def run(
     """Give measures as formulas in chosen rates and probabilities."""
     import jockeyq
     from jockeyq.support.display import as_text
+    from jockeyq.support.results import Result
 
     bank = load_bank(model, settings, approximate)
+    result: Result
     if not (equations or generator):
-        result = jockeyq.formula(bank, symbols, measure, states=state or (), effort=effort)
-        written = [result.latex()] if latex else []
+        result = formulas = jockeyq.formula(bank, symbols, measure, states=state or (), effort=effort)
+        written = [formulas.latex()] if latex else []
     elif measure or state:
         raise InputError(
             "--equations and --generator describe the whole chain. Leave out --measure and --state."
         )
     else:
-        result = jockeyq.balance_equations(bank, symbols)
+        result = balance = jockeyq.balance_equations(bank, symbols)
         parts = [False] * equations + [True] * generator
-        written = [result.latex(part) if latex else as_text(result.blocks(part)) for part in parts]
+        written = [balance.latex(part) if latex else as_text(balance.blocks(part)) for part in parts]
     keep(result, save)
     if as_json or not written:
         show(result, as_json, {"latex": {"text": "\n\n".join(written)}} if latex else {})

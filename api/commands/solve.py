@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -44,13 +44,14 @@ def run(
     require_distinct(model=model, states=table, out=out, probabilities=probabilities)
     for path in filter(None, (out, probabilities)):
         require_writable(path)
+    solution: Any  # four kinds, with the same methods
     if not is_matrix:
         bank = load_bank(model, settings, approximate)
         solution = (jockeyq.solve_exact if exact else jockeyq.solve)(bank, max_states=max_states)
     elif settings:
         raise InputError(f"{model}: a matrix has no keys to set. Leave out --set.")
     else:
-        chain = jockeyq.Chain.load(model, max_states=max_states)
+        chain = jockeyq.Chain.load(str(model), max_states=max_states)
         solution = chain.solve_exact(max_states=max_states) if exact else chain.solve()
     chances = {text: solution.probability(text) for text in state or []}
     if probabilities:

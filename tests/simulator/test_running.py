@@ -82,18 +82,13 @@ def test_an_overloaded_bank_keeps_every_customer():
 
 
 def test_a_changed_number_compiles_nothing():
-    def compiled():
-        return [len(kernel.signatures) for kernel in (methods.by_events, methods.by_events_classical)]
-
-    for bank in (REFERENCE, REFERENCE.replace(routing="shortest")):
-        simulate(bank, horizon=5)
     for changes in (
         {"capacity": "inf"},
         {"tellers": 30, "service_rate": 1},
         {"arrival_rate": 2, "jockey": 1},
     ):
         simulate(REFERENCE.replace(**changes), horizon=5.5, replications=1)
-    assert compiled() == [1, 1]
+    assert len(methods.by_events.signatures) == 1
 
 
 def test_precision_is_reached(cli):
