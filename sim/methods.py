@@ -18,33 +18,37 @@ from jockeyq.sim.world import (
     Script,
     World,
 )
-from jockeyq.support.kernels import lean_kernel, subroutine
+from jockeyq.support.kernels import lean_kernel, side_routine, subroutine
 
 _NO_VARIANTS = tuple(Rules._field_defaults.values())
 
 
 @lean_kernel
 def by_events(rules: Rules, script: Script, world: World) -> None:
-    classical = rules == _classical(rules)
     while prepare(rules, script, world):
-        if classical:
-            _jump_classically(rules, world)
-        else:
-            _jump(rules, world)
+        _jump(rules, world)
 
 
-@subroutine
-def _classical(rules: Rules) -> Rules:
-    """Two tellers, the default routing and rest, and no variant."""
+def classical(rules: Rules) -> Rules:
+    """Two tellers, the default routing, ties and rest, and no variant."""
     return Rules(
         2, rules.capacity, IDLE_FIRST, False, ALWAYS, rules.rest_probability, rules.jockeys, *_NO_VARIANTS
     )
 
 
+_as_constants = subroutine(classical)
+
+
 @lean_kernel
-def _jump_classically(rules: Rules, world: World) -> None:
+def by_events_classical(rules: Rules, script: Script, world: World) -> None:
     """The same code with constants for the rules, so that the compiler drops every variant."""
-    _jump(_classical(rules), world)
+    while prepare(_as_constants(rules), script, world):
+        _jump_classically(rules, world)
+
+
+@side_routine
+def _jump_classically(rules: Rules, world: World) -> None:
+    _jump(_as_constants(rules), world)
 
 
 @subroutine

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from jockeyq.sim.experiment import Experiment
-from jockeyq.sim.methods import by_events, by_looking_ahead, by_steps
+from jockeyq.sim.methods import by_events, by_events_classical, by_looking_ahead, by_steps, classical
 from jockeyq.sim.recursion import by_recursion
 from jockeyq.sim.staging import Stage, with_longer_queues
 from jockeyq.sim.world import NO_TROUBLE, QUEUE_FULL, STEP_TOO_COARSE, Rules, Script, World
@@ -95,6 +95,8 @@ def run_here(
         experiment, diaries=recursive, logs_states=states is not None, logs_customers=customers is not None
     )
     kernel = by_recursion if recursive else _KERNELS[experiment.method]
+    if kernel is by_events and stage.rules == classical(stage.rules):
+        kernel = by_events_classical
     for world, events in _pieces(experiment, stage, kernel, runs):
         run = world.run[0]
         for observer, log, count in (

@@ -70,10 +70,15 @@ def _compile(function: Function, **options: object) -> Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     # Otherwise each constant argument compiles a copy of its own, which LLVM's inlining makes pointless.
     resolve = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda types, named: resolve(
-        [numba.types.unliteral(t) for t in types], named
-    )
+    dispatcher.get_call_template = lambda types, named: resolve([_general(t) for t in types], named)
     return cast(Function, dispatcher)
+
+
+def _general(kind: Any) -> Any:
+    """A numba type without the values of constants, also inside named tuples."""
+    if isinstance(kind, numba.types.BaseNamedTuple):
+        return numba.types.BaseTuple.from_types([_general(part) for part in kind], kind.instance_class)
+    return numba.types.unliteral(kind)
 
 
 def _fingerprint(function: Callable[..., Any]) -> int:
@@ -103,7 +108,13 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
-event.register("numba:compile", _Announcer())
+_announcer = _Announcer()
+event.register("numba:compile", _announcer)
+
+
+def has_compiled() -> bool:
+    """Whether this process has had to compile anything, as in a first run."""
+    return _announcer.announced
 
 
 def interruptibly(function: Callable[..., Outcome], *arguments: object) -> Outcome:

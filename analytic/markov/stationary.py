@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from jockeyq.analytic.markov.levels import LevelIteration
 from jockeyq.analytic.markov.process import Process
 from jockeyq.support.arrays import Floats, Ints
 from jockeyq.support.errors import AccuracyError, LimitError
+from jockeyq.support.kernels import has_compiled
 from jockeyq.support.progress import Progress
 
 SMALLEST = 1e-250  # probabilities below this are given as 0
@@ -58,7 +60,19 @@ def stationary(
             f"The solution fails its check: its residual is {residual:.1e}, above {MAX_RESIDUAL}. "
             "Bring the rates closer together, or solve the model in fractions."
         )
+    if has_compiled():
+        _compile_both_methods()
     return Stationary(probabilities, residual, method, flows, second)
+
+
+@cache
+def _compile_both_methods() -> None:
+    """The numbers choose the method, and a changed number must not mean another wait for the compiler."""
+    states = np.arange(2, dtype=np.int32)
+    process = Process.from_moves(2, states, states[::-1], np.ones(2), states)
+    _eliminate(process)
+    iteration = LevelIteration(process)
+    _converges(iteration, iteration.sweep, 2, SMALLEST, 1)
 
 
 _Answer = tuple[Floats, str, Callable[[], Floats] | None]

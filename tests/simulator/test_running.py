@@ -88,7 +88,7 @@ def test_a_changed_number_compiles_nothing():
         {"arrival_rate": 2, "jockey": 1},
     ):
         simulate(REFERENCE.replace(**changes), horizon=5.5, replications=1)
-    assert len(methods.by_events.signatures) == 1
+    assert len(methods.by_events.signatures) == len(methods.by_events_classical.signatures) == 1
 
 
 def test_precision_is_reached(cli):
