@@ -127,7 +127,7 @@ class Solution(Result):
     def blocks(self) -> list[Block]:
         lumped = ", equal tellers lumped" if self.lumped else ""
         heading = (
-            f"{self.bank.kendall}: {self.states:,} states{lumped}, solved by {self.method}; "
+            f"{self.bank.kendall}: {self.states:,} state{'s' * (self.states > 1)}{lumped}, solved by {self.method}; "
             f"residual {self.residual:.1e}."
         )
         if self.truncation:
