@@ -127,8 +127,8 @@ class Solution(Result):
     def blocks(self) -> list[Block]:
         lumped = ", equal tellers lumped" if self.lumped else ""
         heading = (
-            f"{self.bank.kendall}: {self.states:,} state{'s' * (self.states > 1)}{lumped}, solved by {self.method}; "
-            f"residual {self.residual:.1e}."
+            f"{self.bank.kendall}: {self.states:,} state{'s' * (self.states > 1)}{lumped}, "
+            f"solved by {self.method}; residual {self.residual:.1e}."
         )
         if self.truncation:
             heading += f" Truncation error, relative: at most about {self.truncation.error:.1e}."

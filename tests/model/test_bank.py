@@ -13,7 +13,13 @@ from jockeyq import Bank, JockeyqError
 from jockeyq.model.keys import READERS
 from jockeyq.model.states import read_start
 
-TEXT = "# Банк\ncapacity = 10\narrival_rate = 1.5\nservice_rate = [1.2, 0.8]\nrest_rate = 4\njockey = [0.3, 0.6, 0.9]\n"
+TEXT = """# Банк
+capacity = 10
+arrival_rate = 1.5
+service_rate = [1.2, 0.8]
+rest_rate = 4
+jockey = [0.3, 0.6, 0.9]
+"""
 
 
 def test_numbers_are_kept_as_they_were_written():
