@@ -29,6 +29,7 @@ _TARGET = 4e-10  # for the change between the last two chains, whose own error i
 _EDGE_TARGET = 2e-11
 _NEGLIGIBLE_TAIL = 1e-13
 _SETTLED_SPREAD = 100
+_ROOM_PER_SPREAD = 2  # with less in each queue, the capacity would hide how far apart they drift
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ def solve_unlimited(bank: Bank, lump: bool, max_states: int | None) -> Unlimited
                 return Unlimited(
                     steady, extended.totals, _number_in_bank(extended), Truncation(error, capacity, *cutoff)
                 )
-        previous, capacity = extended.totals, capacity + capacity // 2
+        previous = extended.totals
+        capacity = max(capacity + capacity // 2, _ROOM_PER_SPREAD * bank.tellers * cutoff.spread)
 
 
 @contextmanager
@@ -137,8 +139,8 @@ def _widened(
     if cutoff == Cutoff():
         return cutoff, 0.0
     tellers, states = chain.blueprint.bank.tellers, chain.states()
-    # A move left out slows the bank a little, which matters the more the longer its queues are.
-    weights = extended.weights * (1 + extended.totals["L"])
+    # A move left out slows the bank a little, which matters the more the longer its queues are or may be.
+    weights = extended.weights * (1 + extended.totals["L"] + cutoff.spread)
     spread, spread_error = _widen(cutoff.spread, np.ptp(states[:, :tellers], axis=1), weights)
     walkers, walker_error = _widen(
         cutoff.walkers, states[:, 2 * tellers : 3 * tellers].max(axis=1, initial=0), weights
@@ -146,7 +148,7 @@ def _widened(
     if cutoff.spread >= _SETTLED_SPREAD and spread < math.inf:
         # The decay is known well enough by now to refuse a hopeless job before working up to it.
         final = Blueprint(
-            chain.blueprint.bank, capacity=min(int(spread) * tellers, 10**9), lump=chain.blueprint.lumped
+            chain.blueprint.bank, capacity=min(_ROOM_PER_SPREAD * tellers * int(spread), 10**9), lump=chain.blueprint.lumped
         )
         with _explained(final):
             SizeLimit(final, max_states, Cutoff(int(spread), cutoff.walkers)).check_estimate()

@@ -140,6 +140,7 @@ def test_the_estimate_never_refuses_a_chain_that_would_fit(bank):
         ),
         ({"closes": 100}, "no steady state.*`day`"),
         ({"arrival_rate": 1.999999999999, "service_rate": 1, "rest_rate": None}, "9 digits"),
+        ({"arrival_rate": 2.008, "service_rate": [2, 0.01], "rest_rate": None, "jockey": 0}, "The chain has about"),
     ],
 )
 def test_no_steady_state_is_said_so(changes, words):
@@ -175,3 +176,9 @@ def test_two_shortest_queues_at_a_load_of_0_999():
     assert solution.measures["L"] == pytest.approx(long_chain.totals["L"], rel=1e-9)
     assert solve(bank.replace(jockey=1)).measures["L"] == pytest.approx(2 * 0.999 / (1 - 0.999**2), rel=1e-11)
     assert solve(bank.replace(arrival_rate=1)).measures["Wq"] == pytest.approx(0.4263, abs=5e-5)
+
+
+def test_the_truncation_error_covers_queues_that_drift_far_apart():
+    solution = solve(Bank(capacity=math.inf, arrival_rate=1.6, service_rate=1, routing="random"))
+    assert solution.measures["L"] == pytest.approx(8, rel=solution.truncation.error)
+    assert solution.truncation.error < 1e-9
