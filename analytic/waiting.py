@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from jockeyq.analytic.chain.codes import JOCKEY
 from jockeyq.analytic.chain.explorer import Explorer
 from jockeyq.analytic.chain.exploring import TAG_NEWCOMERS
 from jockeyq.analytic.chain.openings import Weighted
-from jockeyq.analytic.chain.rules import JOCKEY
 from jockeyq.analytic.chain.tagged import NEVER_ALONE
 from jockeyq.analytic.cohorts import first_look, stage_table, tag
 from jockeyq.analytic.course import Course

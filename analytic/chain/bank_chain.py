@@ -7,9 +7,9 @@ import numpy as np
 
 from jockeyq.analytic.chain import tallies
 from jockeyq.analytic.chain.blueprint import Blueprint
+from jockeyq.analytic.chain.codes import WHILE_EMPTY
 from jockeyq.analytic.chain.labels import decoded, starting_codes
-from jockeyq.analytic.chain.rules import WHILE_EMPTY
-from jockeyq.analytic.chain.search import search
+from jockeyq.analytic.chain.search import Found, search
 from jockeyq.analytic.chain.size import NO_CUTOFF, Cutoff, SizeLimit
 from jockeyq.analytic.chain.store import packed, unpacked, words_in
 from jockeyq.analytic.chain.terms import Terms
@@ -36,21 +36,28 @@ class BankChain:
         max_states: int | None = None,
     ) -> None:
         limit = SizeLimit(blueprint, max_states, cutoff)
-        keys, self.start = seeds or _empty_bank(blueprint)
-        found = search(blueprint, keys, limit, cutoff)
-        self.blueprint, self.keys, self.levels = blueprint, found.keys, found.levels
-        self.terms = Terms.unpack(found.terms)
+        keys, start = seeds or _empty_bank(blueprint)
         # An empty bank with idle tellers comes round again, unless they rest until somebody is there.
         returns = seeds is None and cutoff == NO_CUTOFF and blueprint.rules.rest_when != WHILE_EMPTY
-        rates = self.terms.rates(blueprint.values)
-        self.process = Process(
-            found.first,
-            found.targets,
-            found.term_of,
-            rates,
-            found.levels,
+        self._adopt(
+            blueprint,
+            search(blueprint, keys, limit, cutoff),
+            start,
             returns and not blueprint.rules.line_shift,
         )
+
+    @classmethod
+    def of(cls, blueprint: Blueprint, found: Found, start: Floats) -> "BankChain":
+        """From states and moves that another search has found."""
+        chain = cls.__new__(cls)
+        chain._adopt(blueprint, found, start, False)
+        return chain
+
+    def _adopt(self, blueprint: Blueprint, found: Found, start: Floats, irreducible: bool) -> None:
+        self.blueprint, self.start, self.keys, self.levels = blueprint, start, found.keys, found.levels
+        self.terms = Terms.unpack(found.terms)
+        rates = self.terms.rates(blueprint.values)
+        self.process = Process(found.first, found.targets, found.term_of, rates, found.levels, irreducible)
 
     @property
     def size(self) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jockeyq.analytic.chain.rules import (
+from jockeyq.analytic.chain.codes import (
     CERTAIN,
     FACTOR_BITS,
     FINISH,

@@ -7,6 +7,7 @@ import numpy as np
 
 from jockeyq.analytic.chain.bank_chain import BankChain
 from jockeyq.analytic.chain.blueprint import Blueprint
+from jockeyq.analytic.chain.codes import MOVE_COLUMNS
 from jockeyq.analytic.chain.exploring import (
     AS_TIME_GOES,
     EXPANDED,
@@ -21,7 +22,7 @@ from jockeyq.analytic.chain.exploring import (
     enter,
     expand,
 )
-from jockeyq.analytic.chain.rules import MOVE_COLUMNS
+from jockeyq.analytic.chain.search import Found
 from jockeyq.analytic.chain.size import state_limit
 from jockeyq.analytic.chain.store import grown, packed, packing_for, table_for, unpacked, words_in
 from jockeyq.analytic.chain.tagged import (
@@ -33,8 +34,7 @@ from jockeyq.analytic.chain.tagged import (
     Outcomes,
     Tagging,
 )
-from jockeyq.analytic.chain.terms import TERM_WORDS, Terms
-from jockeyq.analytic.markov.process import Process
+from jockeyq.analytic.chain.terms import TERM_WORDS
 from jockeyq.analytic.markov.space import Limit, Moves, Space, padded
 from jockeyq.model.keys import CHOICES
 from jockeyq.support.arrays import Floats, Ints, sums_by
@@ -140,15 +140,10 @@ class Explorer(Space):
 
     def chain(self, start: Floats) -> BankChain:
         """The untagged states known so far. Those on the edge have no moves."""
-        chain, codes, (first, places) = BankChain.__new__(BankChain), self.codes(), self.in_order()
-        chain.blueprint, chain.start = self.blueprint, padded(start, self.size)
-        chain.keys, chain.levels = packed(self.blueprint.packing, codes), self.levels()
-        chain.terms = Terms.unpack(self._atlas.terms[: self._atlas.counts[TERMS]])
-        rates = chain.terms.rates(self.blueprint.values)
-        chain.process = Process(
-            first, self.moves.targets[places], self._atlas.term_of[places], rates, chain.levels
-        )
-        return chain
+        (first, places), atlas = self.in_order(), self._atlas
+        keys, terms = packed(self.blueprint.packing, self.codes()), atlas.terms[: atlas.counts[TERMS]]
+        found = Found(keys, self.levels(), first, self.moves.targets[places], atlas.term_of[places], terms)
+        return BankChain.of(self.blueprint, found, padded(start, self.size))
 
     def _take_stock(self) -> None:
         counts, blueprint = self._atlas.counts.tolist(), self.blueprint

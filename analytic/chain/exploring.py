@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jockeyq.analytic.chain.rules import (
+from jockeyq.analytic.chain.codes import (
     CERTAIN,
     FACTOR_BITS,
     FACTORS,
@@ -14,11 +14,10 @@ from jockeyq.analytic.chain.rules import (
     STATUS_MASK,
     TIMES,
     Rules,
-    begin,
     customers_inside,
     line_of,
-    list_moves,
 )
+from jockeyq.analytic.chain.rules import begin, list_moves
 from jockeyq.analytic.chain.search import apply_move, sort_twins
 from jockeyq.analytic.chain.store import Packing, number_of, pack, unpack
 from jockeyq.analytic.chain.tagged import (

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from jockeyq.analytic.chain.blueprint import ACTIVITY_OF, Blueprint
-from jockeyq.analytic.chain.rules import CERTAIN, IDLE, STATUS_BITS, STATUS_MASK
+from jockeyq.analytic.chain.codes import CERTAIN, IDLE, STATUS_BITS, STATUS_MASK
 from jockeyq.model.states import State, state_columns
 from jockeyq.support.arrays import Ints
 from jockeyq.support.errors import LimitError

@@ -7,7 +7,7 @@ import numpy as np
 
 from jockeyq.analytic.chain import labels
 from jockeyq.analytic.chain.blueprint import Blueprint
-from jockeyq.analytic.chain.rules import STATUS_BITS
+from jockeyq.analytic.chain.codes import STATUS_BITS
 from jockeyq.model.bank import Bank
 from jockeyq.model.states import StateChances, state_columns
 from jockeyq.support.arrays import Flags, Floats, Ints, sums_by

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jockeyq.analytic.chain.blueprint import Blueprint
-from jockeyq.analytic.chain.labels import decoded, encoded
-from jockeyq.analytic.chain.rules import (
+from jockeyq.analytic.chain.codes import (
     CODE,
     DOOR,
     EVENT,
@@ -19,8 +18,9 @@ from jockeyq.analytic.chain.rules import (
     TIMES,
     Rules,
     customers_inside,
-    list_moves,
 )
+from jockeyq.analytic.chain.labels import decoded, encoded
+from jockeyq.analytic.chain.rules import list_moves
 from jockeyq.analytic.chain.store import grown
 from jockeyq.analytic.chain.terms import Terms
 from jockeyq.model.bank import Bank

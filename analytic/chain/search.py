@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jockeyq.analytic.chain.blueprint import Blueprint
-from jockeyq.analytic.chain.rules import (
+from jockeyq.analytic.chain.codes import (
     CODE,
     DOOR,
     MOVE_COLUMNS,
@@ -14,10 +14,10 @@ from jockeyq.analytic.chain.rules import (
     TELLER,
     Rules,
     customers_inside,
-    list_moves,
     queue_of,
     walkers_of,
 )
+from jockeyq.analytic.chain.rules import list_moves
 from jockeyq.analytic.chain.size import Cutoff, SizeLimit
 from jockeyq.analytic.chain.store import Packing, grown, number_of, pack, table_for, unpack
 from jockeyq.analytic.chain.terms import TERM_WORDS, term_number

@@ -8,7 +8,7 @@ out, with all arrivals and all tellers who cannot serve the customer.
 
 from typing import NamedTuple
 
-from jockeyq.analytic.chain.rules import (
+from jockeyq.analytic.chain.codes import (
     ABANDON,
     ARRIVE_SERVED,
     ARRIVE_WAITING,

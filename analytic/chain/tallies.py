@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jockeyq.analytic.chain.blueprint import Blueprint
-from jockeyq.analytic.chain.rules import (
+from jockeyq.analytic.chain.codes import (
     ABANDON,
     ARRIVE_SERVED,
     ARRIVE_WAITING,

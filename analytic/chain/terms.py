@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jockeyq.analytic.chain.rules import EVENT, FACTOR_BITS, FACTORS, OVER, SOURCE, TELLER, TIMES, Rules
+from jockeyq.analytic.chain.codes import EVENT, FACTOR_BITS, FACTORS, OVER, SOURCE, TELLER, TIMES, Rules
 from jockeyq.analytic.chain.store import number_of
 from jockeyq.support.arrays import Floats, Ints
 from jockeyq.support.kernels import subroutine

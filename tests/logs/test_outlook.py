@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from jockeyq import Bank
 from jockeyq.analytic.chain.bank_chain import BankChain
 from jockeyq.analytic.chain.blueprint import Blueprint
+from jockeyq.analytic.chain.codes import ARRIVE_WAITING, DEPART, JOCKEY
 from jockeyq.analytic.chain.outlook import moves_from
-from jockeyq.analytic.chain.rules import ARRIVE_WAITING, DEPART, JOCKEY
 
 
 def test_by_hand():

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jockeyq.analytic.chain.rules import JOCKEY
+from jockeyq.analytic.chain.codes import JOCKEY
 from jockeyq.model.states import IDLE, RESTING
 from jockeyq.support.arrays import Flags, Floats, Ints, sums_by
 from jockeyq.validate.findings import Check

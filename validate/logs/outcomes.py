@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jockeyq.analytic.chain import rules as rule
+from jockeyq.analytic.chain import codes as rule
 from jockeyq.analytic.chain.outlook import Moves, moves_from
 from jockeyq.model.bank import Bank
 from jockeyq.support.arrays import Flags, Ints, sums_by

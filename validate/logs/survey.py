@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jockeyq.analytic.chain.rules import JOCKEY
+from jockeyq.analytic.chain.codes import JOCKEY
 from jockeyq.model.states import SERVING
 from jockeyq.support.arrays import Flags, Floats, Ints, sums_by
 from jockeyq.support.progress import Progress

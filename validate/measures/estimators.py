@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from jockeyq.analytic.chain.rules import ABANDON, ARRIVE_SERVED, ARRIVE_WAITING, BLOCK, DEPART, JOCKEY, PHASE
+from jockeyq.analytic.chain.codes import ABANDON, ARRIVE_SERVED, ARRIVE_WAITING, BLOCK, DEPART, JOCKEY, PHASE
 from jockeyq.analytic.finite_runs import FiniteRuns
 from jockeyq.analytic.solution import solve
 from jockeyq.support.arrays import sums_by

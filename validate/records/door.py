@@ -68,7 +68,8 @@ def check_reset_arrivals(evidence: Evidence) -> None:
     noise = 64 * np.spacing(visits.leave.max())
     hits = int((np.searchsorted(ends, arrivals + noise) > np.searchsorted(ends, arrivals - noise)).sum())
     # The observed rate of arrivals, so that a wrong rate is not taken for this fault.
-    rate = max(top_rate(bank), len(arrivals) / max(float((visits.last - visits.first).sum()), noise))
+    span = float((visits.last - visits.first).sum())
+    rate = max(top_rate(bank), len(arrivals) / span if span > noise else 0.0)
     by_chance = 2 * len(ends) * rate * visits.resolution
     message = (
         f"{hits:,} of {len(arrivals):,} arrivals have exactly the time of a completion, where "
