@@ -11,7 +11,8 @@ from jockeyq.support.values import whole
 
 MAX_STATES = 12_000_000
 _ENTRIES_PER_STATE = 12  # moves and key words that the limit allows for, on average
-_ESTIMATE_SLACK = 8  # the estimate may be this much too high, so nearer the limit the search decides
+_ESTIMATE_SLACK = 16  # the estimate may be this much too high, so nearer the limit the search decides
+_UNSOUND_SLACK, _TRIAL_WORDS = 10_000, 1_000_000  # a rough estimate this high needs a trial search to agree
 
 
 class Cutoff(NamedTuple):
@@ -32,16 +33,20 @@ class SizeLimit:
         self._most = state_limit(max_states)
         self._words = words_in(blueprint.packing)
         self._estimate = estimate_states(blueprint, cutoff)
-        self.check_estimate(_ESTIMATE_SLACK)
-        self.likely_states = min(self._estimate, self._most // self._words)
+        self._stop = self._most
+        if _estimate_is_sound(blueprint):
+            self.check_estimate(_ESTIMATE_SLACK)
+        elif self._estimate > _UNSOUND_SLACK * self._most:
+            self._stop = min(self._most, _TRIAL_WORDS // self._words)
+        self.likely_states = min(self._estimate, self._stop // self._words)
 
     def check_estimate(self, slack: int = 1) -> None:
         if self._estimate > slack * self._most:
             raise self._refusal(f"about {_readable(self._estimate)} states")
 
     def check(self, states: int, moves: int) -> None:
-        if states > self._most:
-            estimate = f" (about {_readable(self._estimate)})" if self._estimate > states else ""
+        if states > self._stop:
+            estimate = f" (perhaps {_readable(self._estimate)})" if self._estimate > states else ""
             raise self._refusal(f"at least {states:,} states{estimate}")
         if moves + states * self._words > _ENTRIES_PER_STATE * max(self._most, MAX_STATES):
             raise self._refusal(
@@ -84,6 +89,15 @@ def _remedies(blueprint: Blueprint) -> list[str]:
     return remedies
 
 
+def _estimate_is_sound(blueprint: Blueprint) -> bool:
+    """Rules that go by number, or leave nothing to chance, can keep a bank to few of its states."""
+    bank = blueprint.bank
+    certain = bank.jockeys and 1 in bank.jockey
+    return blueprint.most_moves > _TRIAL_WORDS or not (
+        bank.ties == "first" or blueprint.rules.from_nearest or certain
+    )
+
+
 def estimate_states(blueprint: Blueprint, cutoff: Cutoff) -> int:
     """Roughly how many states can be reached from the empty bank."""
     bank, capacity = blueprint.bank, blueprint.capacity
@@ -93,11 +107,13 @@ def estimate_states(blueprint: Blueprint, cutoff: Cutoff) -> int:
         return 1  # nobody arrives
     shapes = [(len(group), *_statuses(bank, group[0])) for group in blueprint.groups]
 
+    idles = bank.rest_when != "empty-repeat" or bank.rest_probability < 1  # other than at opening
+
     def with_queues(empty: bool, lengths: int) -> int:
         """The states in which each queue has one of `lengths` lengths above 0, or may be `empty`."""
         count = 1
         for size, resting, working in shapes:
-            count *= math.comb(size - 1 + empty * (1 + resting) + lengths * (resting + working), size)
+            count *= math.comb(size - 1 + empty * (idles + resting) + lengths * (resting + working), size)
         return count
 
     door = 1 << blueprint.rules.line_shift

@@ -10,7 +10,6 @@ import jockeyq
 from jockeyq import Bank, solve
 from jockeyq.analytic.chain.bank_chain import BankChain
 from jockeyq.analytic.chain.blueprint import Blueprint
-from jockeyq.analytic.chain.size import NO_CUTOFF, estimate_states
 from jockeyq.analytic.markov import stationary as method
 from jockeyq.analytic.markov.elimination import Elimination
 from jockeyq.analytic.markov.process import Process
@@ -122,7 +121,15 @@ def test_the_limit_can_be_moved(cli):
 @given(banks(tellers=(1, 6), capacity=(1, 7), phases=False))
 def test_the_estimate_never_refuses_a_chain_that_would_fit(bank):
     blueprint = Blueprint(bank.replace(walk_rate=None) if bank.tellers > 3 else bank)
-    assert estimate_states(blueprint, NO_CUTOFF) <= 8 * max(BankChain(blueprint).size, 2000)
+    size = BankChain(blueprint).size
+    assert BankChain(blueprint, max_states=max(size, 5000)).size == size
+
+
+def test_a_small_chain_with_a_huge_estimate_is_solved():
+    bank = REFERENCE.replace(tellers=30, service_rate=1, capacity=3, ties="first", routing="shortest")
+    assert solve(bank).states == 64
+    with pytest.raises(LimitError, match="at least"):
+        solve(bank.replace(capacity=90))
 
 
 @pytest.mark.parametrize(
@@ -140,7 +147,10 @@ def test_the_estimate_never_refuses_a_chain_that_would_fit(bank):
         ),
         ({"closes": 100}, "no steady state.*`day`"),
         ({"arrival_rate": 1.999999999999, "service_rate": 1, "rest_rate": None}, "9 digits"),
-        ({"arrival_rate": 2.008, "service_rate": [2, 0.01], "rest_rate": None, "jockey": 0}, "The chain has about"),
+        (
+            {"arrival_rate": 2.008, "service_rate": [2, 0.01], "rest_rate": None, "jockey": 0},
+            "The chain has about",
+        ),
     ],
 )
 def test_no_steady_state_is_said_so(changes, words):
