@@ -148,7 +148,9 @@ def _widened(
     if cutoff.spread >= _SETTLED_SPREAD and spread < math.inf:
         # The decay is known well enough by now to refuse a hopeless job before working up to it.
         final = Blueprint(
-            chain.blueprint.bank, capacity=min(_ROOM_PER_SPREAD * tellers * int(spread), 10**9), lump=chain.blueprint.lumped
+            chain.blueprint.bank,
+            capacity=min(_ROOM_PER_SPREAD * tellers * int(spread), 10**9),
+            lump=chain.blueprint.lumped,
         )
         with _explained(final):
             SizeLimit(final, max_states, Cutoff(int(spread), cutoff.walkers)).check_estimate()

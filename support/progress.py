@@ -2,7 +2,6 @@
 
 import sys
 import threading
-import time
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
@@ -25,33 +24,33 @@ class Progress:
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
-        self._began = time.monotonic()
-        self._visible = sys.stderr is not None and sys.stderr.isatty() and _terminal.acquire(blocking=False)
+        self._timer = None
+        if sys.stderr is not None and sys.stderr.isatty() and _terminal.acquire(blocking=False):
+            self._timer = threading.Timer(_QUIET_SECONDS, self._show)
+            self._timer.start()
         return self
 
     def advance(self, amount: float = 1) -> None:
-        if not self._visible:
-            return
         with self._lock:
             self._done += amount
-            if self._display is None and time.monotonic() - self._began > _QUIET_SECONDS:
-                self._display = self._open()
             if self._display is not None:
                 self._display.update(self._display.task_ids[0], completed=self._done)
 
-    def _open(self) -> "rich.progress.Progress":
+    def _show(self) -> None:
         import rich.console
         import rich.progress
 
         console = rich.console.Console(stderr=True)
         display = rich.progress.Progress(console=console, transient=True, redirect_stdout=False)
-        display.add_task(self._title, total=self._total)
-        display.start()
-        return display
+        with self._lock:
+            display.add_task(self._title, total=self._total, completed=int(self._done))
+            display.start()
+            self._display = display
 
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
-        if self._display is not None:
-            self._display.stop()
-        if self._visible:
-            self._visible = False
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer.join()
+            if self._display is not None:
+                self._display.stop()
             _terminal.release()

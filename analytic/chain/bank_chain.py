@@ -14,8 +14,6 @@ from jockeyq.analytic.chain.size import NO_CUTOFF, Cutoff, SizeLimit
 from jockeyq.analytic.chain.store import packed, unpacked, words_in
 from jockeyq.analytic.chain.terms import Terms
 from jockeyq.analytic.markov.process import Process
-from jockeyq.model.bank import Bank
-from jockeyq.model.states import State
 from jockeyq.support.arrays import Floats, Ints, sums_by
 
 _CHUNK = 4096  # states whose tallies fit in cache
@@ -127,29 +125,9 @@ class BankChain:
             yield part, tallies.state_tallies(self.blueprint, self.keys[part])
 
 
-def chain_from(
-    bank: Bank,
-    start: Mapping[State, float],
-    *,
-    capacity: int | None = None,
-    cutoff: Cutoff = NO_CUTOFF,
-    max_states: int | None = None,
-) -> BankChain:
-    """The chain from a start as `model.states.read_start` gives it. Tellers who start unlike stay apart."""
-    tellers = bank.tellers
-    parts = 3 if bank.walk_rate else 2
-    traits = [tuple(state[i : parts * tellers : tellers] for state in start) for i in range(tellers)]
-    blueprint = Blueprint(bank, capacity=capacity, traits=traits)
-    return BankChain(blueprint, _seeds(blueprint, start), cutoff=cutoff, max_states=max_states)
-
-
-def _seeds(blueprint: Blueprint, start: Mapping[State, float]) -> tuple[Ints, Floats]:
-    codes = starting_codes(blueprint, start)
-    return packed(blueprint.packing, np.array(list(codes), np.int64)), np.array(list(codes.values()))
-
-
 def _empty_bank(blueprint: Blueprint) -> tuple[Ints, Floats]:
     if not blueprint.rules.line_shift:
         return np.zeros((1, words_in(blueprint.packing)), np.int64), np.ones(1)
     parts = blueprint.rules.tellers * (3 if blueprint.bank.walk_rate else 2) + blueprint.rules.shared
-    return _seeds(blueprint, {(0,) * parts: 1.0})
+    codes = starting_codes(blueprint, {(0,) * parts: 1.0})
+    return packed(blueprint.packing, np.array(list(codes), np.int64)), np.array(list(codes.values()))
