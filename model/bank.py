@@ -161,6 +161,11 @@ class Bank:
         return self.queues == "shared"
 
     @property
+    def equal_tellers(self) -> bool:
+        """Whether all tellers have the same times."""
+        return all(len(set(times)) <= 1 for times in (self.service, self.rest, self.setup))
+
+    @property
     def jockeys(self) -> bool:
         return self.tellers > 1 and any(self.jockey)
 

@@ -144,13 +144,19 @@ def set_pace(rules: Rules, world: World, slot: int, rate: float, now: float) -> 
 
 
 @subroutine
-def stretch_at(world: World, time: float) -> int:
-    """The stretch that `time` falls in; each includes its end."""
-    low, high = 0, len(world.ends) - 1
+def first_from(rising: Floats, value: float) -> int:
+    """The place of the first entry that is at least `value`, or the length if there is none."""
+    low, high = 0, len(rising)
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if world.ends[middle] < time else (low, middle)
+        low, high = (middle + 1, high) if rising[middle] < value else (low, middle)
     return low
+
+
+@subroutine
+def stretch_at(world: World, time: float) -> int:
+    """The stretch that `time` falls in; each includes its end, and the last is endless."""
+    return first_from(world.ends, time)
 
 
 @subroutine

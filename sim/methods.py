@@ -104,22 +104,18 @@ def by_looking_ahead(rules: Rules, script: Script, world: World) -> None:
     """Follow the earliest customer whose service has not begun, until it does; that fixes their departure.
 
     Whoever else acts before that customer's teller may change their fate, so the tellers and later
-    arrivals are carried that far and no further. What is learnt on the way is kept for the next customer.
+    arrivals are carried that far and no further. What is learnt on the way is kept for the next customer,
+    so the events come in the very order of `by_events`.
     """
     run = world.run[0]
     while prepare(rules, script, world):
         own, followed = _earliest_waiting(rules, world)
         while run.events < run.pause_at:
-            slot = own
-            for other in range(len(world.slots)):
-                if world.due[other] < world.due[slot] or (
-                    world.due[other] == world.due[slot] and other < slot
-                ):
-                    slot = other
-            if world.due[slot] > run.until:
+            slot, now = soonest(rules, world)
+            if now > run.until:
                 run.stage = STRETCH_OVER
                 break
-            react(rules, world, slot, world.due[slot])
+            react(rules, world, slot, now)
             run.events += 1
             if not _stands_in(world, own, followed):
                 break

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jockeyq.model.waits import MOMENTS, Summary
-from jockeyq.sim.bookkeeping import LOST, SERVED
+from jockeyq.sim.bookkeeping import LOST, SERVED, first_from
 from jockeyq.sim.experiment import MAX_TALLIES, Experiment
 from jockeyq.sim.running import Observer, run_here, share_out
 from jockeyq.support.arrays import Floats, Ints, sums_by
 from jockeyq.support.errors import LimitError
-from jockeyq.support.kernels import lean_kernel, subroutine
+from jockeyq.support.kernels import lean_kernel
 from jockeyq.support.results import FrozenMap
 
 # A time's bin is the leading bits of its float: 256 bins for each doubling, from 2^-200 to 2^200.
@@ -106,11 +106,11 @@ def _tally(
     """`bits` is another view of `times`."""
     for row in range(len(rows)):
         run, arrival, start, outcome = int(rows[row, 0]) - first_run, rows[row, 1], rows[row, 2], rows[row, 5]
-        stretch = _first_from(cuts, arrival)
+        stretch = first_from(cuts, arrival)
         if outcome == LOST or arrival < 0 or not first_stretch <= stretch < len(cuts):
             continue
         times[0], times[1] = start - arrival, rows[row, 3] - arrival
-        target = _first_from(targets, times[0] - _ROUNDING * start)
+        target = first_from(targets, times[0] - _ROUNDING * start)
         if outcome == SERVED and target < len(targets):
             in_time[run, stretch, target] += 1
         for kind in range(2):
@@ -119,15 +119,6 @@ def _tally(
             for order in range(MOMENTS + 1):
                 powers[run, kind, order] += power
                 power *= times[kind]
-
-
-@subroutine
-def _first_from(rising: Floats, value: float) -> int:
-    low, high = 0, len(rising)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if rising[middle] < value else (low, middle)
-    return low
 
 
 def wait_estimates(watched: Watched, shares: Sequence[float]) -> WaitEstimates:

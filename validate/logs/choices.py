@@ -155,7 +155,7 @@ class Choices:
         """Whether a decision depends on the one before, as when ties are taken in turn."""
         bank, checks = self._path.bank, []
         # On one line before equal tellers, the usual "longest idle" changes no measure.
-        harmless = bank.shared and all(len(set(x)) < 2 for x in (bank.service, bank.rest, bank.setup))
+        harmless = bank.shared and bank.equal_tellers
         for name in _IN_A_ROW[harmless:]:
             key, sentence, _ = _DECISIONS[name]
             for totals, before in zip(self._ledger.get((name, "next"), 2), ("had not", "had"), strict=True):

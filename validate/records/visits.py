@@ -124,8 +124,7 @@ class Visits:
     def tellers_interchange(self) -> bool:
         """Whether tellers' numbers are mere labels, which most simulators hand out from 1 up."""
         bank = self.bank
-        equal = all(len(set(times)) <= 1 for times in (bank.service, bank.rest, bank.setup))
-        return bank.shared and equal and bank.ties == "random" and not bank.on_duty
+        return bank.shared and bank.equal_tellers and bank.ties == "random" and not bank.on_duty
 
     @property
     def walks(self) -> bool:
