@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from jockeyq.sim.laws import EXPONENTIAL, draw
+from jockeyq.sim.patience import cancel_deadline, draw_deadline, note_deadline
 from jockeyq.sim.rankings import set_due
+from jockeyq.sim.rings import dequeue, enqueue
 from jockeyq.sim.streams import exponential, uniform
 from jockeyq.sim.world import (
     ALREADY_THERE,
@@ -13,7 +15,6 @@ from jockeyq.sim.world import (
     GAPS,
     GAVE_UP,
     PURPOSES,
-    QUEUE_FULL,
     QUEUED,
     STAYED,
     WAITED,
@@ -26,39 +27,6 @@ from jockeyq.support.kernels import subroutine
 SERVED, LOST, LEFT = 0, 1, 2  # how a customer's visit ends
 CUSTOMER_COLUMNS = ("run", "arrival", "start", "end", "teller", "outcome")
 STATE_HEADER = 4  # run, time, event and slot; then n, k, walkers and due of every slot
-_SPARE_PLACES = 4  # one event adds fewer to a queue
-
-
-@subroutine
-def enqueue(world: World, slot: int, value: float) -> None:
-    queue, size = world.slots[np.uint64(slot)], world.queues.shape[1]
-    world.queues[np.uint64(slot), np.uint64((queue.head + queue.waiting) & (size - 1))] = value
-    queue.waiting += 1
-    if queue.waiting + _SPARE_PLACES >= size:
-        world.run[0].trouble, world.run[0].pause_at = QUEUE_FULL, 0
-
-
-@subroutine
-def peek(world: World, slot: int, place: int) -> float:
-    at = (world.slots[np.uint64(slot)].head + place) & (world.queues.shape[1] - 1)
-    value: float = world.queues[np.uint64(slot), np.uint64(at)]
-    return value
-
-
-@subroutine
-def dequeue(world: World, slot: int, place: int) -> float:
-    """Take out the entry at `place`, keeping the others in order."""
-    queue, ring, mask = world.slots[np.uint64(slot)], world.queues[np.uint64(slot)], world.queues.shape[1] - 1
-    value = peek(world, slot, place)
-    queue.waiting -= 1
-    if place == 0 or 2 * place < queue.waiting:
-        for at in range(queue.head + place, queue.head, -1):
-            ring[np.uint64(at & mask)] = ring[np.uint64((at - 1) & mask)]
-        queue.head += 1
-    else:
-        for at in range(queue.head + place, queue.head + queue.waiting):
-            ring[np.uint64(at & mask)] = ring[np.uint64((at + 1) & mask)]
-    return value
 
 
 @subroutine
@@ -67,6 +35,9 @@ def join_queue(rules: Rules, world: World, slot: int, arrival: float, now: float
     world.tallies[np.uint64(slot), QUEUED] -= now
     if rules.patience_rate and (slot < rules.tellers or rules.shared):
         world.run[0].behind += 1
+        if not rules.step:
+            time = draw_deadline(rules, world.streams, now)
+            note_deadline(world.run[0], world.deadlines, world.slots, world.queues, slot, time)
 
 
 @subroutine
@@ -75,6 +46,8 @@ def leave_queue(rules: Rules, world: World, slot: int, place: int, now: float) -
     world.tallies[np.uint64(slot), QUEUED] += now
     if rules.patience_rate and (slot < rules.tellers or rules.shared):
         world.run[0].behind -= 1
+        if not rules.step:
+            cancel_deadline(world.run[0], world.deadlines, world.slots, world.queues, slot, place)
     return dequeue(world, slot, place)
 
 

@@ -63,13 +63,13 @@ def plan_experiment(
         )
     count = values.whole("replications", replications)
     method = values.choice("method", method, METHODS)
-    if method == "customer":
-        _require_followable(bank)
     if step is not None and method != "step":
         raise values.refuse(
             "step", step, "only the method 'step' takes one. Choose that method, or leave it out."
         )
     chances = start if isinstance(start, StateChances) else _start_chances(bank, read_start(bank, start))
+    if method == "customer":
+        _require_followable(bank, chances)
     pace = _pace(bank, chances)
     step = _checked_step(step, pace.greatest) if method == "step" else None
     cuts = {early, end, *(period.start for period in bank.periods if period.start < end)} - {0.0}
@@ -134,10 +134,11 @@ def _checked_step(step: float | None, greatest_rate: float) -> float:
     return chosen
 
 
-def _require_followable(bank: Bank) -> None:
+def _require_followable(bank: Bank, start: StateChances) -> None:
+    walkers = start.rows[:, [name.startswith("w") for name in start.columns]]
     rules = {
         f'discipline = "{bank.discipline}"': bank.discipline != "fifo",
-        "walk_rate": bank.walk_rate and bank.jockeys,
+        "walk_rate": bank.walk_rate and (bank.jockeys or walkers.any()),
         "patience_rate together with jockey": bank.patience_rate and bank.jockeys,
     }
     if refused := [name for name, applies in rules.items() if applies]:

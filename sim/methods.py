@@ -1,19 +1,18 @@
-"""Ways to advance time. Each kernel works until its runs are done or it is time to pause."""
+"""Advancing time by events and by steps. Each kernel works until its runs are done or it is time to pause."""
 
 import numpy as np
 
-from jockeyq.sim.bookkeeping import peek
 from jockeyq.sim.rankings import soonest
 from jockeyq.sim.reactions import react
 from jockeyq.sim.streams import uniform
-from jockeyq.sim.stretches import STRETCH_OVER, prepare
+from jockeyq.sim.stretches import end_stretch, prepare
 from jockeyq.sim.world import (
     ALWAYS,
     DOOR,
     IDLE_FIRST,
     PURPOSES,
-    SETUP,
     STEP_TOO_COARSE,
+    STEPS,
     Rules,
     Script,
     World,
@@ -59,7 +58,7 @@ def _jump(rules: Rules, world: World) -> None:
     while events < run.pause_at:
         slot, now = soonest(rules, world)
         if now > run.until:
-            run.stage = STRETCH_OVER
+            end_stretch(world, run.inside)
             break
         react(rules, world, slot, now)
         events += 1
@@ -72,7 +71,7 @@ def by_steps(rules: Rules, script: Script, world: World) -> None:
 
     Any other time was rounded to whole steps when it began, and ends when they have passed.
     """
-    run, stream = world.run[0], world.streams[PURPOSES * (rules.tellers + DOOR) + SETUP]
+    run, stream = world.run[0], world.streams[PURPOSES * (rules.tellers + DOOR) + STEPS]
     while prepare(rules, script, world):
         chance = 0.0
         for own in world.slots:
@@ -84,7 +83,7 @@ def by_steps(rules: Rules, script: Script, world: World) -> None:
         steps, drawn, pause = run.steps, 1.0, run.steps + run.pause_at - run.events
         while drawn >= chance and steps * rules.step < timer and steps < pause:
             if (steps + 1) * rules.step > run.until:
-                run.stage = STRETCH_OVER
+                end_stretch(world, run.inside)
                 break
             steps, drawn = steps + 1, uniform(stream)
         run.pause_at -= steps - run.steps
@@ -97,44 +96,3 @@ def by_steps(rules: Rules, script: Script, world: World) -> None:
             continue
         react(rules, world, slot, steps * rules.step)
         run.events += 1
-
-
-@lean_kernel
-def by_looking_ahead(rules: Rules, script: Script, world: World) -> None:
-    """Follow the earliest customer whose service has not begun, until it does; that fixes their departure.
-
-    Whoever else acts before that customer's teller may change their fate, so the tellers and later
-    arrivals are carried that far and no further. What is learnt on the way is kept for the next customer,
-    so the events come in the very order of `by_events`.
-    """
-    run = world.run[0]
-    while prepare(rules, script, world):
-        own, followed = _earliest_waiting(rules, world)
-        while run.events < run.pause_at:
-            slot, now = soonest(rules, world)
-            if now > run.until:
-                run.stage = STRETCH_OVER
-                break
-            react(rules, world, slot, now)
-            run.events += 1
-            if not _stands_in(world, own, followed):
-                break
-
-
-@subroutine
-def _earliest_waiting(rules: Rules, world: World) -> tuple[int, float]:
-    """The queue and arrival time of the customer to follow; the door if that is the next to arrive."""
-    own, earliest = rules.tellers + DOOR, np.inf
-    for slot in range(rules.tellers + DOOR + 1):
-        for place in range(world.slots[slot].waiting if rules.jockeys else min(world.slots[slot].waiting, 1)):
-            if peek(world, slot, place) < earliest:
-                own, earliest = slot, peek(world, slot, place)
-    return own, earliest
-
-
-@subroutine
-def _stands_in(world: World, slot: int, arrival: float) -> bool:
-    for place in range(world.slots[slot].waiting):  # noqa: SIM110 (numba has no generators)
-        if peek(world, slot, place) == arrival:
-            return True
-    return False

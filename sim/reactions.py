@@ -6,8 +6,6 @@ from jockeyq.sim.bookkeeping import (
     LEFT,
     LOST,
     SERVED,
-    dequeue,
-    enqueue,
     join_queue,
     leave_queue,
     log_customer,
@@ -18,7 +16,9 @@ from jockeyq.sim.bookkeeping import (
     start_clock,
     stop_clock,
 )
-from jockeyq.sim.rankings import BY_LENGTH, FOR_NEWCOMERS, among_best, best_rank, rerank
+from jockeyq.sim.patience import soonest_deadline, who_abandons
+from jockeyq.sim.rankings import BY_LENGTH, FOR_NEWCOMERS, among_best, best_rank, rerank, set_due
+from jockeyq.sim.rings import dequeue, enqueue
 from jockeyq.sim.streams import below, uniform
 from jockeyq.sim.world import (
     ABANDON,
@@ -40,6 +40,7 @@ from jockeyq.sim.world import (
     JOCKEY,
     LIFO,
     OFFERED,
+    OPENING_AND_SHIFTS,
     PULLED,
     PURPOSES,
     REST_END,
@@ -60,7 +61,7 @@ from jockeyq.support.kernels import subroutine
 def react(rules: Rules, world: World, slot: int, now: float) -> None:
     """Carry out the event of a calendar slot."""
     run = world.run[0]
-    inside, behind, walking = run.inside, run.behind, world.slots[rules.tellers + WALKERS].waiting
+    inside, walking = run.inside, world.slots[rules.tellers + WALKERS].waiting
     status = world.slots[np.uint64(slot)].status
     if slot == rules.tellers + DOOR:
         event, i = _arrival(rules, world, now)
@@ -81,7 +82,7 @@ def react(rules: Rules, world: World, slot: int, now: float) -> None:
         rerank(rules, world, i)
     if rules.population and run.inside != inside:
         pace_arrivals(rules, world, now)
-    if rules.patience_rate and run.behind != behind:
+    if rules.patience_rate:
         pace_abandonment(rules, world, now)
     if rules.walk_rate and world.slots[rules.tellers + WALKERS].waiting != walking:
         pace_walkers(rules, world, now)
@@ -96,7 +97,11 @@ def pace_arrivals(rules: Rules, world: World, now: float) -> None:
 
 @subroutine
 def pace_abandonment(rules: Rules, world: World, now: float) -> None:
-    set_pace(rules, world, rules.tellers + IMPATIENT, rules.patience_rate * world.run[0].behind, now)
+    run, slot = world.run[0], rules.tellers + IMPATIENT
+    if rules.step:
+        set_pace(rules, world, slot, rules.patience_rate * run.behind, now)
+    elif world.due[slot] != soonest_deadline(run, world.deadlines):
+        set_due(rules, world, slot, soonest_deadline(run, world.deadlines))
 
 
 @subroutine
@@ -107,28 +112,50 @@ def pace_walkers(rules: Rules, world: World, now: float) -> None:
 
 @subroutine
 def _arrival(rules: Rules, world: World, now: float) -> tuple[int, int]:
-    run, door = world.run[0], rules.tellers + DOOR
-    tallies = world.tallies[door]
-    start_clock(rules, world, door, GAPS, now)
-    tallies[OFFERED] += 1
-    if run.inside >= rules.capacity:
-        tallies[BLOCKED] += 1
-        log_customer(rules, world, now, now, now, door, LOST)
-        return BLOCK, door
-    tallies[EMPTY] += now - min(now, run.emptied)
-    run.emptied = np.inf
-    run.inside += 1
-    slot = route(rules, world)
-    run.delayed += rules.has_setup | (world.slots[np.uint64(slot)].status != IDLE)
+    if turns_away(rules, world, now):
+        log_customer(rules, world, now, now, now, rules.tellers + DOOR, LOST)
+        return BLOCK, rules.tellers + DOOR
+    slot = admit(rules, world, now)
     _join(rules, world, slot, now, now)
     return ARRIVE, slot
 
 
 @subroutine
-def route(rules: Rules, world: World) -> int:
-    """The teller that a newcomer picks, or the door for the shared line."""
+def turns_away(rules: Rules, world: World, now: float) -> bool:
+    """Somebody comes to the door: whether they are lost."""
     door = rules.tellers + DOOR
-    fraction = uniform(world.streams[PURPOSES * door + CHOICES]) * (
+    start_clock(rules, world, door, GAPS, now)
+    world.tallies[door, OFFERED] += 1
+    if world.run[0].inside < rules.capacity:
+        return False
+    world.tallies[door, BLOCKED] += 1
+    return True
+
+
+@subroutine
+def admit(rules: Rules, world: World, now: float) -> int:
+    """Let a newcomer in. Returns the teller that they pick, or the door for the shared line."""
+    run, door = world.run[0], rules.tellers + DOOR
+    world.tallies[door, EMPTY] += now - min(now, run.emptied)
+    run.emptied = np.inf
+    run.inside += 1
+    slot = _route(rules, world, CHOICES)
+    run.delayed += rules.has_setup | (world.slots[np.uint64(slot)].status != IDLE)
+    return slot
+
+
+@subroutine
+def call_in(rules: Rules, world: World) -> int:
+    """The idle teller who takes the head of the shared line at a change of shift, or else the door."""
+    if best_rank(rules, world, FOR_NEWCOMERS) > 0:
+        return rules.tellers + DOOR
+    return _route(rules, world, OPENING_AND_SHIFTS)
+
+
+@subroutine
+def _route(rules: Rules, world: World, purpose: int) -> int:
+    door = rules.tellers + DOOR
+    fraction = uniform(world.streams[PURPOSES * door + purpose]) * (
         not rules.ties_first or rules.routing == ANY_TELLER
     )
     best = best_rank(rules, world, FOR_NEWCOMERS)
@@ -167,23 +194,32 @@ def takes_rest(rules: Rules, world: World, i: int, wanted: bool) -> bool:
     if rules.rest_probability == 0 or (wanted and rules.rest_when != ALWAYS):
         return False
     return (
-        rules.rest_probability == 1 or uniform(world.streams[PURPOSES * i + CHOICES]) < rules.rest_probability
+        rules.rest_probability == 1 or uniform(world.streams[PURPOSES * i + RESTING]) < rules.rest_probability
     )
 
 
 @subroutine
-def _jockeying(rules: Rules, world: World, i: int, now: float) -> bool:
+def jockey_source(rules: Rules, world: World, i: int) -> int:
+    """The queue whose last customer moves over after a departure at `i`; `i` itself if nobody does."""
     if rules.shifts and i >= world.run[0].on_duty:
-        return False
+        return i
     teller, stream = world.slots[np.uint64(i)], world.streams[np.uint64(PURPOSES * i + CHOICES)]
     rerank(rules, world, i)
     source = _nearest_long_queue(rules, world, i) if rules.from_nearest else -1
     length = world.slots[source].present if rules.from_nearest else -best_rank(rules, world, BY_LENGTH)
     gap = length - teller.present
     if gap < 2 or uniform(stream) >= world.jockey[np.uint64(min(gap, len(world.jockey) - 1))]:
+        return i
+    if rules.from_nearest:
+        return source
+    return among_best(rules, world, BY_LENGTH, -length, uniform(stream) * (not rules.ties_first))
+
+
+@subroutine
+def _jockeying(rules: Rules, world: World, i: int, now: float) -> bool:
+    source = jockey_source(rules, world, i)
+    if source == i:
         return False
-    if not rules.from_nearest:
-        source = among_best(rules, world, BY_LENGTH, -length, uniform(stream) * (not rules.ties_first))
     other = world.slots[np.uint64(source)]
     other.present -= 1
     arrival = leave_queue(rules, world, source, other.waiting - 1, now)
@@ -192,7 +228,7 @@ def _jockeying(rules: Rules, world: World, i: int, now: float) -> bool:
     if rules.walk_rate:
         set_walking(rules, world, i, arrival, now)
     else:
-        teller.present += 1
+        world.slots[np.uint64(i)].present += 1
         join_queue(rules, world, i, arrival, now)
     return True
 
@@ -236,10 +272,7 @@ def _end_of_rest(rules: Rules, world: World, i: int, now: float) -> int:
 
 @subroutine
 def _abandonment(rules: Rules, world: World, now: float) -> int:
-    place = below(world.streams[PURPOSES * (rules.tellers + IMPATIENT) + CHOICES], world.run[0].behind)
-    slot = rules.tellers + DOOR if rules.shared else 0
-    while place >= world.slots[slot].waiting:
-        place, slot = place - world.slots[slot].waiting, slot + 1
+    slot, place = who_abandons(rules, world)
     world.slots[slot].present -= 1
     world.tallies[rules.tellers + DOOR, ABANDONED] += 1
     _leave(rules, world, leave_queue(rules, world, slot, place, now), now, now, slot, LEFT)

@@ -2,28 +2,28 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from jockeyq.sim.customers.books import Books, blank_books, with_room
+from jockeyq.sim.customers.following import by_customers
 from jockeyq.sim.experiment import Experiment
-from jockeyq.sim.methods import by_events, by_events_classical, by_looking_ahead, by_steps, classical
-from jockeyq.sim.recursion import by_recursion
+from jockeyq.sim.methods import by_events, by_events_classical, by_steps, classical
 from jockeyq.sim.staging import Stage, with_longer_queues
-from jockeyq.sim.world import NO_TROUBLE, QUEUE_FULL, STEP_TOO_COARSE, Rules, Script, World
+from jockeyq.sim.world import NO_TROUBLE, OUT_OF_ROOM, STAYED, STEP_TOO_COARSE, Rules, Script, World
 from jockeyq.support.arrays import Floats
-from jockeyq.support.errors import InputError, LimitError
+from jockeyq.support.errors import AccuracyError, InputError, LimitError
 from jockeyq.support.progress import Progress
 from jockeyq.support.workers import run_jobs, worker_count
 
-MAX_QUEUE_PLACES = 2**28
 _EVENTS_PER_CALL, _EVENTS_PER_JOB = 1_000_000, 300_000
 _LEAST_OVERRUN = 1e8  # events after the horizon before a run is given up
 
 Columns = TypeVar("Columns", bound=tuple[Any, ...])  # a named tuple of arrays
 Kernel = Callable[[Rules, Script, World], None]
-_KERNELS: dict[str, Kernel] = {"event": by_events, "step": by_steps, "customer": by_looking_ahead}
 
 
 class Tallied(NamedTuple):
@@ -90,14 +90,10 @@ def run_here(
     report: Callable[[float], None] | None = None,
 ) -> Tallied:
     """Run in this thread. The observers get the rows of `bookkeeping.log_state` and `log_customer`."""
-    recursive = experiment.method == "customer" and states is None and _needs_no_look_ahead(experiment)
-    stage = Stage(
-        experiment, diaries=recursive, logs_states=states is not None, logs_customers=customers is not None
-    )
-    kernel = by_recursion if recursive else _KERNELS[experiment.method]
-    if kernel is by_events and stage.rules == classical(stage.rules):
-        kernel = by_events_classical
-    for world, events in _pieces(experiment, stage, kernel, runs):
+    if states and experiment.method == "customer":
+        return _with_replay(experiment, runs, states, customers, report)
+    stage = Stage(experiment, logs_states=states is not None, logs_customers=customers is not None)
+    for world, events in _pieces(experiment, stage, _kernel(experiment.method, stage.rules), runs):
         run = world.run[0]
         for observer, log, count in (
             (states, world.state_log, "state_rows"),
@@ -112,15 +108,42 @@ def run_here(
     return Tallied(world.results, world.last_exits)
 
 
-def _needs_no_look_ahead(experiment: Experiment) -> bool:
-    bank = experiment.bank
-    return not (
-        bank.jockeys
-        or bank.patience_rate
-        or bank.on_duty
-        or bank.population < math.inf
-        or experiment.start.rows.any()
-    )
+def _with_replay(
+    experiment: Experiment,
+    runs: range,
+    states: Observer,
+    customers: Observer | None,
+    report: Callable[[float], None] | None,
+) -> Tallied:
+    """Following customers puts no events in order, so the state log comes from the same runs by events."""
+    halves = None if report is None else lambda events: report(events / 2)
+    replayed = run_here(replace(experiment, method="event"), runs, states=states, report=halves)
+    followed = run_here(experiment, runs, customers=customers, report=halves)
+    stays = [each.tallies[:, :, -1, STAYED] for each in (replayed, followed)]
+    if not np.allclose(stays[0], stays[1], rtol=1e-9, atol=0):
+        raise AccuracyError(
+            "The methods 'customer' and 'event' took different courses, so the state log is not that of "
+            "these runs. Use the method 'event'."
+        )
+    return followed
+
+
+def _kernel(method: str, rules: Rules) -> Kernel:
+    if method == "customer":
+        return _Follower()
+    if method == "step":
+        return by_steps
+    return by_events_classical if rules == classical(rules) else by_events
+
+
+class _Follower:
+    """`by_customers`, with the books that it keeps from call to call."""
+
+    _books: Books | None = None
+
+    def __call__(self, rules: Rules, script: Script, world: World) -> None:
+        self._books = with_room(self._books or blank_books(rules.tellers, world))
+        by_customers(rules, script, world, self._books)
 
 
 def _pieces(
@@ -134,8 +157,8 @@ def _pieces(
     while run["run"] < len(runs):
         run["pause_at"], current = run["events"] + allowance, run["run"]
         kernel(stage.rules, script, world)
-        if run["trouble"] == QUEUE_FULL:
-            world, run["trouble"] = _with_more_room(world), NO_TROUBLE
+        if run["trouble"] == OUT_OF_ROOM:
+            world, run["trouble"] = with_longer_queues(world), NO_TROUBLE
         elif run["trouble"] == STEP_TOO_COARSE:
             raise InputError(
                 f"step = {experiment.step:g} is too coarse for a state that the run reached. Halve it."
@@ -150,12 +173,3 @@ def _pieces(
         under_way = min((run["events"] - run["opened_at"]) / max(experiment.events_per_run, 1), 1)
         before, done = done, min(run["run"] + under_way, len(runs))
         yield world, (done - before) * experiment.events_per_run
-
-
-def _with_more_room(world: World) -> World:
-    if 2 * world.queues.size > MAX_QUEUE_PLACES:
-        raise LimitError(
-            f"A queue has grown past {world.queues.shape[1]:,} customers. The bank is overloaded: "
-            "give it a lower 'capacity' or more tellers, or shorten the horizon."
-        )
-    return with_longer_queues(world)

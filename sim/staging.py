@@ -12,10 +12,12 @@ from jockeyq.sim import laws
 from jockeyq.sim.bookkeeping import CUSTOMER_COLUMNS, STATE_HEADER
 from jockeyq.sim.experiment import Experiment
 from jockeyq.sim.rankings import FEW_TELLERS, UNRANKED
+from jockeyq.sim.rings import SPARE_PLACES
 from jockeyq.sim.streams import STREAM, key_of
 from jockeyq.sim.stretches import CUSTOMERS, PHASE, STATUS, WALKING
 from jockeyq.sim.world import (
     CHOICES,
+    DEADLINE,
     DOOR,
     EXTRA_SLOTS,
     GAPS,
@@ -28,24 +30,25 @@ from jockeyq.sim.world import (
     SLOT,
     TALLIES,
     WALKERS,
+    Records,
     Rules,
     Script,
     World,
 )
 from jockeyq.support.arrays import Floats, Ints
+from jockeyq.support.errors import LimitError
 
+MAX_RING_BYTES = 2**31
 _NO_LIMIT = 2**62
 _LOG_CELLS = 1 << 19
 
 
 class Stage:
-    """What all replications of an experiment share. `diaries` gives each teller a second slot."""
+    """What all replications of an experiment share."""
 
-    def __init__(
-        self, experiment: Experiment, *, diaries: bool, logs_states: bool, logs_customers: bool
-    ) -> None:
+    def __init__(self, experiment: Experiment, *, logs_states: bool, logs_customers: bool) -> None:
         bank = experiment.bank
-        self._slots = bank.tellers + EXTRA_SLOTS + bank.tellers * diaries
+        self._slots = bank.tellers + EXTRA_SLOTS
         self._laws, self._table = self._describe_times(experiment)
         self._jockey = np.array([0, 0, *bank.jockey], float)
         self.rules = Rules(
@@ -122,7 +125,8 @@ class Stage:
             soonest[node] = soonest[2 * node]
         rankings = np.ones((2, 2 * leaves, 2), np.int64)
         rankings[:, :, 0] = UNRANKED + 1
-        longest = int(self._script.starts[:, :, [CUSTOMERS, WALKING]].sum(axis=1).max())
+        crowd = int(self._script.starts[:, :, [CUSTOMERS, WALKING]].sum(axis=1).max())
+        places, impatient = 1 << (crowd + 16).bit_length(), bool(rules.patience_rate)
         width = STATE_HEADER + 4 * slots
         return World(
             run=np.zeros(1, RUN),
@@ -132,7 +136,8 @@ class Stage:
             laws=self._laws.copy(),
             table=self._table,
             jockey=self._jockey,
-            queues=np.zeros((slots, 1 << (longest + 16).bit_length())),
+            queues=np.zeros((slots * (1 + impatient), places)),
+            deadlines=np.zeros(places * impatient, DEADLINE),
             tallies=np.zeros((slots, TALLIES)),
             ends=self._ends,
             results=np.zeros((runs, self._measured, rules.tellers + 2, TALLIES)),
@@ -164,5 +169,21 @@ def _starts(experiment: Experiment) -> Ints:
 
 
 def with_longer_queues(world: World) -> World:
-    """Twice the room. With two copies of a ring end to end, every entry is where its number points."""
-    return world._replace(queues=np.tile(world.queues, 2))
+    """Lengthen whichever are nearly full."""
+    queues, deadlines = world.queues, world.deadlines
+    if world.slots["waiting"].max() + SPARE_PLACES >= queues.shape[1]:
+        queues = doubled(queues)
+    if world.run["deadlines"][0] + SPARE_PLACES >= len(deadlines):
+        deadlines = doubled(deadlines)
+    return world._replace(queues=queues, deadlines=deadlines)
+
+
+def doubled(rings: Records, refusal: str = "") -> Records:
+    """With two copies of a ring end to end, every entry is where its number points."""
+    if 2 * rings.nbytes > MAX_RING_BYTES:
+        raise LimitError(
+            refusal
+            or f"A queue has grown past {rings.shape[-1] - SPARE_PLACES - 1:,} customers. The bank is "
+            "overloaded: give it a lower 'capacity' or more tellers, or shorten the horizon."
+        )
+    return np.tile(rings, 2)

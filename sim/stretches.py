@@ -8,11 +8,11 @@ from jockeyq.sim.laws import draw_from_phase
 from jockeyq.sim.rankings import rerank
 from jockeyq.sim.reactions import (
     begin,
+    call_in,
     empty_from,
     pace_abandonment,
     pace_arrivals,
     pace_walkers,
-    route,
     set_walking,
     take_next,
 )
@@ -26,6 +26,7 @@ from jockeyq.sim.world import (
     GAPS,
     IDLE,
     OPEN,
+    OPENING_AND_SHIFTS,
     PURPOSES,
     QUEUED,
     RESTING,
@@ -38,7 +39,7 @@ from jockeyq.sim.world import (
 )
 from jockeyq.support.kernels import subroutine
 
-UNOPENED, UNDER_WAY, STRETCH_OVER = 0, 1, 2  # stages
+UNOPENED, UNDER_WAY, _STRETCH_OVER = 0, 1, 2  # stages
 CUSTOMERS, STATUS, WALKING, PHASE = range(4)  # what a start gives for each slot
 _OPENING_COST = 20  # in events, so that countless empty runs pause too
 
@@ -54,11 +55,20 @@ def prepare(rules: Rules, script: Script, world: World) -> bool:
             world.last_exits[run.run] = run.last_exit
             run.run, run.stage = run.run + 1, UNOPENED
             run.pause_at -= _OPENING_COST
-        elif run.stage == STRETCH_OVER:
+        elif run.stage == _STRETCH_OVER:
             _next_stretch(rules, script, world)
         else:
             return True
     return False
+
+
+@subroutine
+def end_stretch(world: World, unrecorded: int) -> None:
+    """If this is the horizon, the run goes on until that many more visits from before it are recorded."""
+    run = world.run[0]
+    run.stage = _STRETCH_OVER
+    if run.stretch < world.results.shape[1]:
+        run.owed = unrecorded
 
 
 @subroutine
@@ -67,7 +77,7 @@ def _open(rules: Rules, script: Script, world: World) -> None:
     run.stage, run.stretch, run.inside, run.behind, run.steps = UNDER_WAY, 0, 0, 0, 0
     run.stretch_start, run.until, run.last_exit, run.delayed = ALREADY_THERE / 2, world.ends[0], 0.0, 0
     run.rate, run.on_duty, run.counted = script.arrival_rates[0], script.on_duty[0], run.events
-    run.opened_at, run.clear = run.events, 0.0
+    run.opened_at, run.deadlines, run.serial = run.events, 0, 0.0
     for purpose in script.purposes:
         reseed(world.streams[purpose], script.key, script.first_run + run.run, purpose)
     for slot in range(len(world.slots)):
@@ -77,7 +87,11 @@ def _open(rules: Rules, script: Script, world: World) -> None:
         stop_clock(rules, world, slot)
         for tally in range(TALLIES):
             world.tallies[slot, tally] = 0.0
-    low, high, chance = 0, len(script.starts) - 1, uniform(world.streams[PURPOSES * door + RESTING])
+    low, high, chance = (
+        0,
+        len(script.starts) - 1,
+        uniform(world.streams[PURPOSES * door + OPENING_AND_SHIFTS]),
+    )
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if script.start_chances[middle] <= chance else (low, middle)
@@ -120,7 +134,6 @@ def _next_stretch(rules: Rules, script: Script, world: World) -> None:
     run, now, door = world.run[0], world.run[0].until, rules.tellers + DOOR
     if run.stretch < world.results.shape[1]:
         _put_away(rules, world, now)
-        run.owed = run.inside
     run.stage, run.stretch, run.stretch_start = UNDER_WAY, run.stretch + 1, now
     run.until = world.ends[run.stretch]
     if run.rate != script.arrival_rates[run.stretch]:
@@ -131,7 +144,7 @@ def _next_stretch(rules: Rules, script: Script, world: World) -> None:
         for i in range(rules.tellers):
             rerank(rules, world, i)
         while rules.shared and world.slots[door].waiting:
-            i = route(rules, world)
+            i = call_in(rules, world)
             if i == door:
                 break
             take_next(rules, world, i, now)

@@ -17,6 +17,7 @@ DOOR, WALKERS, IMPATIENT, EXTRA_SLOTS = 0, 1, 2, 3
 
 # A slot's streams and laws are at PURPOSES * slot + one of these, or a status.
 CHOICES, GAPS, PURPOSES = 0, 1, 4
+OPENING_AND_SHIFTS, STEPS = RESTING, SETUP  # the door's other two streams
 
 # In the order of model.keys.CHOICES.
 IDLE_FIRST, SHORTEST, FEWEST_WAITING, ANY_TELLER = 0, 1, 2, 3
@@ -60,11 +61,13 @@ SLOT = np.dtype(
     ],
     align=True,
 )
+DEADLINE = np.dtype([("time", "f8"), ("slot", "i8"), ("serial", "f8")], align=True)
 _COUNTS = (
     "run",
     "stretch",
     "inside",
     "behind",
+    "deadlines",
     "owed",
     "on_duty",
     "events",
@@ -75,7 +78,7 @@ _COUNTS = (
     "opened_at",
     "delayed",
 )
-_TIMES = ("stretch_start", "until", "emptied", "last_exit", "rate", "clear")
+_TIMES = ("stretch_start", "until", "emptied", "last_exit", "rate", "serial")
 RUN = np.dtype(
     [(name, "i8") for name in (*_COUNTS, "state_rows", "customer_rows", "trouble")]
     + [(name, "f8") for name in _TIMES],
@@ -83,7 +86,7 @@ RUN = np.dtype(
 )
 
 # Why a kernel must stop and leave the next step to Python.
-NO_TROUBLE, QUEUE_FULL, STEP_TOO_COARSE = 0, 1, 2
+NO_TROUBLE, OUT_OF_ROOM, STEP_TOO_COARSE = 0, 1, 2
 
 
 class Rules(NamedTuple):
@@ -133,6 +136,7 @@ class World(NamedTuple):
     table: Floats
     jockey: Floats  # by gap; the last holds for every larger one
     queues: Floats  # arrival times, in rings whose length is a power of two
+    deadlines: Records  # a heap of DEADLINE
     tallies: Floats  # [slot, tally] of the present stretch
     ends: Floats  # of the stretches; the last is infinite
     results: Floats  # [replication, stretch, slot, tally]

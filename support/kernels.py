@@ -36,7 +36,10 @@ def subroutine(function: Function) -> Function:
 
 def side_routine(function: Function) -> Function:
     """A subroutine that is long or seldom called, and so better not copied into every caller."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True, pipeline_class=_LinkOnly)
+    # Unless it is stated, numba takes `forceinline` from the first caller.
+    return _compile(
+        function, _nrt=False, forceinline=False, no_cpython_wrapper=True, pipeline_class=_LinkOnly
+    )
 
 
 class _LinkOnly(compiler.Compiler):  # type: ignore[misc]

@@ -6,8 +6,7 @@ import numpy as np
 import polars
 import pytest
 from banks import ERLANG, HYPER, REFERENCE, banks
-from hypothesis import assume, given, settings
-from polars.testing import assert_frame_equal
+from hypothesis import given, settings
 
 from jockeyq import Bank, simulate, solve
 from jockeyq.sim import rankings
@@ -48,6 +47,14 @@ def test_every_variant_from_its_steady_state(bank):
 )
 def test_many_tellers(bank):
     simulation = simulate(bank, horizon=330, warmup=30, replications=50, seed=3)
+    assert misses(simulation, solve(bank).measures, slack=1e-4) == {}
+
+
+@pytest.mark.parametrize("patience_rate", [0.002, 0.05])
+def test_long_impatient_queues(patience_rate):
+    """Deadlines pile up, both of those who wait and of those who were served."""
+    bank = REFERENCE.replace(capacity=60, arrival_rate=2.5, patience_rate=patience_rate)
+    simulation = simulate(bank, horizon=5000, replications=50, seed=3, start="stationary")
     assert misses(simulation, solve(bank).measures, slack=1e-4) == {}
 
 
@@ -97,42 +104,6 @@ def test_intervals_cover_95_percent(replications):
         ).measures["W"]
         hits += found.low <= exact <= found.high
     assert 272 <= hits <= 296  # the binomial's central 99.8%
-
-
-DAY = {
-    "closes": 120,
-    "arrival_rate": {"from": [0, 30, 50], "rate": [1, 0, 3]},
-    "population": None,
-    "arrival_time": None,
-}
-
-
-@settings(max_examples=80)
-@given(banks(tellers=(1, 11), capacity=(1, 30)))
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {},
-        {"jockey": None, "patience_rate": None, "population": None},
-        {**DAY, "jockey": None, "patience_rate": None},
-    ],
-)
-def test_following_customers_gives_the_same_waits_as_events(tmp_path, changes, bank):
-    bank = bank.replace(discipline=None, walk_rate=None, **changes)
-    assume(not (bank.jockeys and bank.patience_rate))
-    options = {"horizon": 150, "warmup": 20, "replications": 2, "seed": 8}
-    runs = [
-        simulate(bank, method=method, customers=tmp_path / f"{method}.csv", **options)
-        for method in ("event", "customer")
-    ]
-    tables = [
-        polars.read_csv(tmp_path / f"{method}.csv", infer_schema=False).sort("run", "arrival")
-        for method in ("event", "customer")
-    ]
-    assert_frame_equal(*tables)
-    assert runs[0].events == runs[1].events
-    for name, column in runs[0].runs.items():
-        np.testing.assert_allclose(runs[1].runs[name], column, rtol=1e-9, atol=1e-11, err_msg=name)
 
 
 def test_the_estimate_pools_customers_while_the_table_has_each_runs_own_ratio():

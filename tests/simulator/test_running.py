@@ -124,6 +124,8 @@ def test_the_walkthrough_shows_a_calendar_of_at_most_three_entries():
         ("--step 0.01", "only the method 'step'"),
         ("--method customer --set discipline=lifo", 'discipline = "lifo"'),
         ("--method customer --set walk_rate=1", "walk_rate"),
+        ("--method customer --set patience_rate=1", "patience_rate together with jockey"),
+        ("--method customer --set jockey=0 --set walk_rate=1 --start w1=1", "walk_rate"),
         ("--precision 1e-9", "precision = 1e-09"),
         ("--precision 5", '"5%"'),
         ("--out runs.doc", ".csv"),
