@@ -9,6 +9,7 @@ from jockeyq.support.arrays import Ints
 from jockeyq.validate.data.content import EVENT_LOG, Data
 from jockeyq.validate.findings import Check, Findings, Suspect, rejections
 from jockeyq.validate.logs import coverage, opening
+from jockeyq.validate.logs.certainty import path_from
 from jockeyq.validate.logs.customers import customer_checks
 from jockeyq.validate.logs.events import read_events
 from jockeyq.validate.logs.impossible import impossible_checks
@@ -46,11 +47,13 @@ def examine_log(bank: Bank, data: Data, options: Options) -> Findings:
         events, sight = read_events(bank, data, findings)
         if not len(events.time):
             findings.doubts.append("No row of the log could be judged.")
-            findings.suspects = [Suspect(check.key, check.message) for check in findings.checks]
-            return findings
+            return _unjudged(findings)
         replay = Replay(bank, data, events, sight)
         survey = _survey_of_events(replay, options, findings)
         by_name, by_rank = customer_checks(bank, replay, findings)
+        if survey is None:
+            findings.checks += by_name
+            return _unjudged(findings)
     else:
         survey = Survey(path_of_states(bank, data), options.horizon)
     judgement = _judge(survey)
@@ -77,16 +80,35 @@ def examine_log(bank: Bank, data: Data, options: Options) -> Findings:
     return findings
 
 
-def _survey_of_events(replay: Replay, options: Options, findings: Findings) -> Survey:
-    start = opening.first_guess(replay)
-    survey = Survey(opening.path_from(replay, start), options.horizon)
-    if (better := opening.better_opening(replay, start, survey.path, survey.impossible)) is not None:
-        start, survey = better, Survey(opening.path_from(replay, better), options.horizon)
+def _survey_of_events(replay: Replay, options: Options, findings: Findings) -> Survey | None:
+    """Without the runs whose impossible rows may come from a wrong guess at their start; None if all do."""
+    start = replay.least_opening()
+    path, unsure = path_from(replay, start)
+    survey = Survey(path, options.horizon)
+    if (better := opening.better_opening(replay, start, path, survey.impossible)) is not None:
+        start, path = better, path_from(replay, better)[0]
+        survey = Survey(path, options.horizon)
     if start.any():
         findings.notes.append(
             "The log begins in mid-run. Who was in the bank then was worked out from its rows."
         )
-    return survey
+    unsure &= opening.first_impossible(path, survey.impossible) < opening.NEVER
+    if not unsure.any() or (first := impossible_checks(survey, Findings())[0]).p_value:
+        return survey
+    findings.doubts.append(
+        f"{unsure.sum():,} run(s) begin in mid-run and do not show who was in the bank then. No start was "
+        "found that fits them, so they were left out; log from opening, or log states. If they hide nothing, "
+        f"this is a fault: {first.message}"
+    )
+    if unsure.all():
+        return None
+    rest = replay.of(replay.events.where(np.repeat(~unsure, np.diff(replay.events.bounds))))
+    return Survey(path_from(rest, start[~unsure])[0], options.horizon)
+
+
+def _unjudged(findings: Findings) -> Findings:
+    findings.suspects = [Suspect(check.key, check.message) for check in findings.checks if not check.p_value]
+    return findings
 
 
 def _judge(survey: Survey) -> _Judgement:

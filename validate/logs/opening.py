@@ -1,128 +1,141 @@
-"""Who was in the bank when an event log began."""
+"""Who was in the bank when an event log began: a search for what its rows do not show."""
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from jockeyq.model.states import IDLE
-from jockeyq.support.arrays import Flags, Ints
-from jockeyq.validate.logs.path import Path, Sight, ranges
-from jockeyq.validate.logs.replay import SERVED, WAITING, Replay
+from jockeyq.support.arrays import Flags, Floats, Ints
+from jockeyq.validate.data.content import BLOCK
+from jockeyq.validate.logs.certainty import in_mid_run
+from jockeyq.validate.logs.path import Path, ranges
+from jockeyq.validate.logs.replay import RESTS, SERVED, WAITING, Replay
 from jockeyq.validate.logs.states import sound
 from jockeyq.validate.logs.survey import read_pieces
 from jockeyq.validate.statistics import resolution_of
 
 _FIRST_ROWS = 30
 _TRIAL_ROWS = 4000  # of each run, on which other openings are tried
-_MOST_TRIALS = 150
+_MOST_TRIALS = 400
 _MOST_TRIAL_CELLS = 30_000_000
-_LATE = 8  # so many arrivals were due before the first row, so it may not be the first
-_OFTEN = 15  # a queue that falls to the same least length so many times is empty then
-_NONE = np.iinfo(np.int64).max
+NEVER = np.iinfo(np.int64).max
 
 
-def first_guess(replay: Replay) -> Ints:
-    return _with_extra(replay, replay.least_opening(), 0)
+class Guess(NamedTuple):
+    """What no row of a run shows. The same numbers also serve as a change to a guess."""
+
+    hidden: Ints  # [run, teller or line] → customers
+    resting: Flags  # [run, teller] → one who never shows what they do is not serving, but at rest
 
 
 def better_opening(replay: Replay, opening: Ints, path: Path, impossible: Ints) -> Ints | None:
     """Another opening for the runs that have `impossible` rows, if there is one that fits them better.
 
-    A run may hold customers who never show. Or a missing row may have made up one who was not there.
+    A run may hold customers and rests that never show. Or a missing row may have made up a customer.
     """
     events, best = replay.events, opening.copy()
-    reach = _reach(path, impossible)
-    if (reach == _NONE).all():
+    reach = first_impossible(path, impossible)
+    if (reach == NEVER).all():
         return None
-    early = _with_extra(replay, replay.least_opening(_FIRST_ROWS), 0)
+    early = replay.least_opening(_FIRST_ROWS)
     if (early != opening).any():
-        further = _trial(replay, early) >= reach
+        early_reach, misfits = _trial(replay, early)
+        further = (early_reach > reach) | (early_reach == reach) & (misfits <= _trial(replay, opening)[1])
         best[further] = early[further]
-    runs = np.flatnonzero((reach < _NONE) & _in_mid_run(replay, early))
-    budget = _MOST_TRIAL_CELLS
-    for extra in itertools.islice(_extras(replay), _MOST_TRIALS):
-        if not len(runs) or budget < 0:
-            break
-        firsts = events.bounds[runs]
-        rows = ranges(firsts, np.minimum(events.bounds[runs + 1], firsts + _TRIAL_ROWS))[0]
-        part = replay.of(events.where(rows))
-        tried = _with_extra(part, opening[runs], extra)
-        fits = _trial(part, tried) == _NONE
-        fits &= reach[runs] < events.origin[np.minimum(firsts + _TRIAL_ROWS, len(events.time) - 1)] + 1
-        best[runs[fits]], runs, budget = tried[fits], runs[~fits], budget - len(rows) * replay.bank.tellers
+    ends = np.minimum(events.bounds[1:], events.bounds[:-1] + _TRIAL_ROWS)
+    runs = np.flatnonzero((reach <= events.origin[ends - 1]) & in_mid_run(replay, early))
+    if len(runs):
+        part = replay.of(events.where(ranges(events.bounds[runs], ends[runs])[0]))
+        room = path.bank.capacity - np.maximum.reduceat(path.levels(), path.bounds[:-1])[runs]
+        found, fits = _search(part, opening[runs], replay.silent()[runs], room)
+        best[runs[fits]] = found[fits]
     return best if (best != opening).any() else None
 
 
-def path_from(replay: Replay, opening: Ints) -> Path:
-    """The path, marked as floating if a fair part of it may hide customers who were there all along."""
-    path, tellers = replay.path(opening), replay.bank.tellers
-    unsure, firsts = _in_mid_run(replay, opening), path.bounds[:-1]
-    if unsure.mean() > 0.5:
-        unsure[:] = True
-    if not unsure.any():
-        return path
-    lasting = np.append(path.time[1:] > path.time[:-1], False)
-    anchored, levels = [], path.levels()
-    for i in range(tellers):
-        empty = (levels if path.rules.shared else path.parts[i]) == 0
-        empties = np.add.reduceat(empty & lasting & ~np.roll(empty & lasting, 1), firsts, dtype=int) >= _OFTEN
-        idles = np.logical_or.reduceat(lasting & (path.parts[tellers + i] == IDLE), firsts)
-        anchored.append(empties | idles & (replay.starts and path.sight == Sight.ALL))
-    unsure &= ~(np.any if path.rules.shared else np.all)(anchored, axis=0)
-    unsure &= np.maximum.reduceat(levels, firsts) < path.bank.most_inside
-    return replace(path, floating=bool(np.diff(path.bounds) @ unsure > 0.02 * len(path.time)))
+def _search(replay: Replay, least: Ints, silent: Flags, room: Floats) -> tuple[Ints, Flags]:
+    """Openings, and whether they fit. Each run keeps any small change that leaves it fewer misfits."""
+    tellers, runs = replay.bank.tellers, len(least)
+    guess = Guess(np.zeros((runs, tellers + 1), np.int64), np.zeros((runs, tellers), bool))
+    misfits = _trial(replay, least)[1]
+    trials = min(_MOST_TRIALS, _MOST_TRIAL_CELLS // (len(replay.events.time) * tellers) + 1)
+
+    def attempt(change: Guess) -> bool:
+        nonlocal trials
+        tried = Guess(guess.hidden + change.hidden, guess.resting ^ change.resting)
+        open_to = (misfits > 0) & (tried.hidden >= 0).all(axis=1) & (tried.resting <= silent).all(axis=1)
+        if not (trials and open_to.any()):
+            return False
+        trials, counts = trials - 1, _trial(replay, _opening(replay, least, silent, tried))[1]
+        better = open_to & (counts < misfits)
+        for kept, new in zip((*guess, misfits), (*tried, counts), strict=True):
+            kept[better] = new[better]
+        return bool(better.any())
+
+    improved = True
+    while improved:
+        improved = False
+        for change in _changes(replay, guess, room):
+            while attempt(change):
+                improved = True
+    return _opening(replay, least, silent, guess), misfits == 0
 
 
-def _in_mid_run(replay: Replay, opening: Ints) -> Flags:
-    bank, began = replay.bank, replay.events.time[replay.events.bounds[:-1]]
-    due = sum(float(p.arrival_rate) * (began.clip(p.start, p.end) - p.start) for p in bank.periods)
-    sources = bank.population if bank.population < np.inf else 1
-    return np.asarray(opening.any(axis=(1, 2)) | (due * sources > _LATE))
+def _changes(replay: Replay, guess: Guess, room: Floats) -> Iterator[Guess]:
+    """The likeliest first, since several may fit."""
+    bank, tellers = replay.bank, replay.bank.tellers
+    one, none = np.eye(tellers + 1, dtype=np.int64), np.zeros(tellers, bool)
+    places = [*range(tellers * replay.starts), tellers] if replay.rules.shared else [*range(tellers)]
+    spread = places[-1:] if replay.rules.shared else places
+    rests = [Guess(0 * one[i], one[i, :-1] > 0) for i in range(tellers) if replay.rules.rest]
+    yield from (
+        rest for i, rest in enumerate(rests) if bank.rest_rate and bank.rest_rate[i] < bank.service_rate[i]
+    )
+    if replay.events.has(BLOCK) and np.isfinite(room).all():
+        # Customers are turned away, so the bank must have been full.
+        missing, fill = room.astype(np.int64) - guess.hidden.sum(axis=1), np.zeros_like(guess.hidden)
+        fill[:, spread] = (missing[:, None] + np.arange(len(spread))) // len(spread)
+        yield Guess(fill, none)
+    yield from (Guess(sign * one[place], none) for sign in (1, -1) for place in places)
+    yield from rests
+    yield from (Guess(sign * one[i], rest.resting) for sign in (1, -1) for i, rest in enumerate(rests))
+    yield from (Guess(sign * one[spread].sum(axis=0), none) for sign in (1, -1))
+    yield from (Guess(one[spread].sum(axis=0) - one[place], none) for place in spread)
+    yield from (Guess(one[to] - one[source], none) for to, source in itertools.permutations(places, 2))
 
 
-def _extras(replay: Replay) -> Iterator[Ints]:
-    """Further customers at each teller and in the line, fewest first."""
-    tellers, most = replay.bank.tellers, int(min(replay.bank.most_inside, _MOST_TRIALS))
-    if replay.rules.shared:
-        yield from (
-            np.append(np.full(tellers, replay.starts), line) for line in range(not replay.starts, most)
-        )
-        return
-    for total in range(1, most + 1):
-        if tellers > 2 and total == 2:
-            yield from (
-                np.append(np.full(tellers, each), 0) for each in range(1, min(most // tellers, 20) + 1)
-            )
-        for places in itertools.combinations_with_replacement(range(tellers), total):
-            yield np.bincount(places, minlength=tellers + 1)
-
-
-def _with_extra(replay: Replay, opening: Ints, extra: Ints | int) -> Ints:
-    """With more customers, of whom a teller who never shows what they do is taken to serve one."""
-    opening, silent = opening.copy(), replay.silent()
-    opening[:, WAITING] += extra
+def _opening(replay: Replay, least: Ints, silent: Flags, guess: Guess) -> Ints:
+    """A silent teller who does not rest serves one of the hidden customers."""
+    opening = least.copy()
+    opening[:, WAITING] += guess.hidden
+    opening[:, RESTS, :-1] |= guess.resting & replay.rests
     if replay.starts:
-        busy: Flags = silent & (opening[:, WAITING, :-1] > 0) & (opening[:, SERVED, :-1] == 0)
+        busy: Flags = silent & ~guess.resting & (guess.hidden[:, :-1] > 0)
         opening[:, WAITING, :-1] -= busy
-        opening[:, SERVED, :-1] += busy
-        if replay.rules.shared:
-            opening[:, WAITING, :-1] = 0
+        opening[:, SERVED, :-1] |= busy
+    if replay.rules.shared:
+        opening[:, WAITING, :-1] = 0
     return opening
 
 
-def _trial(replay: Replay, opening: Ints) -> Ints:
+def _trial(replay: Replay, opening: Ints) -> tuple[Ints, Ints]:
+    """For each run, `first_impossible` and a count of misfits, which is 0 if no row is impossible."""
     path = replay.path(opening)
-    pieces = read_pieces(path, resolution_of(path.time))
-    return _reach(path, np.concatenate([reading.impossible for reading in pieces]))
+    readings = list(read_pieces(path, resolution_of(path.time)))
+    impossible = np.concatenate([reading.impossible for reading in readings])
+    impossible = impossible[~np.isin(impossible[:, 1] + 1, path.bounds)]  # an event may have been cut off
+    # Nothing is impossible after a senseless state, so those count too.
+    senseless = np.concatenate([x.low + np.flatnonzero(~x.usable[x.piece.state]) for x in readings])
+    senseless = senseless[np.append(np.diff(path.time) > 0, False)[senseless]]
+    reach, rows = first_impossible(path, impossible), np.append(impossible[:, 1], senseless)
+    return reach, (reach < NEVER) * (1 + np.bincount(path.run_of(rows), minlength=len(reach)))
 
 
-def _reach(path: Path, impossible: Ints) -> Ints:
-    """For each run, the index in the data of its first impossible row."""
+def first_impossible(path: Path, impossible: Ints) -> Ints:
+    """For each run, the index in the data of its first impossible row, or NEVER."""
     assert path.origin is not None
     rows = path.openings
     rows = np.append(rows[~sound(path.rules, path.states(rows), path.periods(rows))], impossible[:, 1])
-    reach = np.full(len(path.bounds) - 1, _NONE)
+    reach = np.full(len(path.bounds) - 1, NEVER)
     np.minimum.at(reach, path.run_of(rows), path.origin[rows])
     return reach
