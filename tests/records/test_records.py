@@ -11,6 +11,7 @@ from planted import FAULTS, REFERENCE, SHARED, Fault
 from record_trials import HIDDEN_FROM_RECORDS, MODELS, correct_records
 
 from jockeyq import Bank, check
+from jockeyq.validate.data.content import BLOCKED, UNFINISHED
 from jockeyq.validate.data.reading import read_data
 from jockeyq.validate.options import Options
 from jockeyq.validate.records.examine import examine_records
@@ -128,3 +129,31 @@ def test_any_records_get_valid_p_values(model, rows):
     bank = Bank(**model)
     data = read_data(frame.with_columns(start=start, end=start + pl.col("service")), bank)
     assert all(0 <= entry.p_value <= 1 for entry in examine_records(bank, data, Options()).checks)
+
+
+SLOW_RESTS = {"tellers": 4, "capacity": 3, "arrival_rate": 2.8, "service_rate": 1, "rest_rate": 0.2}
+NEVER_EMPTY = {"capacity": 40, "arrival_rate": 4, "service_rate": 1, "rest_rate": 0.2}
+QUICK_RESTS = {"capacity": 4, "arrival_rate": 3, "service_rate": 1, "rest_rate": 10}
+
+
+@pytest.mark.parametrize(
+    ("model", "untidy"),
+    [
+        (SLOW_RESTS | {"ties": "first"}, {"skip": 20}),
+        (NEVER_EMPTY, {"skip": 500}),
+        (QUICK_RESTS | {"routing": "fewest-waiting"}, {"decimals": 2}),
+    ],
+    ids=["an empty teller rests on", "p_empty is all but 0", "a start looks at once"],
+)
+def test_correct_records_of_awkward_banks_do_not_fail(model, untidy):
+    for seed in range(6):
+        records = planted.simulate(model, seed=seed, runs=2, events=8000).records(**untidy)
+        result = check(Bank(**model), records, alpha=1e-5)
+        assert result.verdict != "fail", result.summary
+
+
+@pytest.mark.parametrize(("other", "expected"), [(None, BLOCKED), ("blocked", UNFINISHED)])
+def test_a_customer_with_no_outcome_was_not_lost_if_the_lost_are_marked(other, expected):
+    times = {"arrival": [1.0, 2.0, 3.0], "start": [1.0, None, None], "end": [4.0, None, None]}
+    data = read_data(times | {"outcome": ["served", None, other]}, Bank(**REFERENCE))
+    assert data.columns["outcome"][1] == expected

@@ -28,9 +28,10 @@ def read_records(source: Source) -> Data:
         times[(times == -1) & (arrival >= 0)] = np.nan  # how programs without a null write one
     if ciw:
         end = np.where(np.isnan(start), source.times("exit_date"), end)
-    outcome = infer_outcomes(arrival, start, end, BLOCKED if source.bank.capacity < math.inf else UNFINISHED)
+    stated = source.worded("outcome", OUTCOME_WORDS) if source.has("outcome") else np.array(EMPTY)
+    may_be_lost = source.bank.capacity < math.inf and not (stated == BLOCKED).any()
+    outcome = infer_outcomes(arrival, start, end, BLOCKED if may_be_lost else UNFINISHED)
     if source.has("outcome"):
-        stated = source.worded("outcome", OUTCOME_WORDS)
         outcome = np.where(stated == EMPTY, outcome, stated)
         source.require((outcome == SERVED) & np.isnan(start), "start", "a served customer needs a start.")
         source.require(

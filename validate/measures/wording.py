@@ -11,11 +11,14 @@ from jockeyq.validate.measures.tails import Law
 
 MEASURE = "measure"
 _ARITHMETIC, _UNSEEN = 1e-6, 1e-10  # relative errors of the exact values, and chances too small to be kept
+_WITHOUT_UNITS = ("p_", "L", "busy_", "rest_", "idle_")
 
 
 def with_allowances(law: Law, name: str, bank: Bank, runs: Runs) -> Law:
     """Allow for rounding in the data, for the bias of time steps, and for the limits of floats."""
-    slack = runs.rounding.get(name, 0.0) / 2 + _ARITHMETIC * abs(law.mean) + _UNSEEN * (not law.deviation)
+    # A share that is all but 0 may have been worked out as 1 less another, and so be mere rounding error.
+    unseen = not law.deviation or (law.deviation < _UNSEEN and name.startswith(_WITHOUT_UNITS))
+    slack = runs.rounding.get(name, 0.0) / 2 + _ARITHMETIC * abs(law.mean) + _UNSEEN * unseen
     return law.allowing(slack + (_step_bias(law, name, bank, runs) if runs.step else 0.0))
 
 

@@ -11,8 +11,6 @@ from jockeyq.validate.records.evidence import Evidence
 from jockeyq.validate.records.visits import Cover
 
 _MOST_CELLS = 5 * 10**7  # customers times tellers
-# What earlier arrivals did says a little about who is resting; this factor covers it.
-_HINDSIGHT = 4.0
 
 
 def check_routing(evidence: Evidence) -> None:
@@ -61,6 +59,8 @@ def _loads(evidence: Evidence, who: Ints, lengths_known: bool) -> tuple[Ints, In
     """
     bank, visits, services = evidence.bank, evidence.visits, evidence.visits.services
     now, slack = visits.arrival[who], visits.slack
+    waited = visits.start > visits.arrival + slack
+    called = np.where(waited, visits.start, visits.arrival)
     loads = np.zeros((len(who), bank.tellers), np.int32)
     for i in range(bank.tellers):
         if lengths_known:
@@ -73,13 +73,13 @@ def _loads(evidence: Evidence, who: Ints, lengths_known: bool) -> tuple[Ints, In
         loads[:, i] = np.maximum(cover.surely(now), 0) if lengths_known else cover.surely(now) > 0
         if bank.routing == "fewest-waiting":
             loads[:, i] -= (
-                visits.cover(visits.start, visits.leave, own & visits.served).surely(now) > 0
+                visits.cover(called, visits.leave, own & visits.served).surely(now) > 0
                 if bank.rest
                 else loads[:, i] > 0
             )
     others = np.concatenate([visits.arrival, visits.leave[visits.admitted]])
     if bank.rest:
-        others = np.concatenate([others, visits.start[visits.start > visits.arrival + slack]])
+        others = np.concatenate([others, visits.start[waited]])
     clear = Cover(others, others, slack).possibly(now) == 1
     chosen = visits.teller[who]
     if not lengths_known:
@@ -115,7 +115,7 @@ def _judge(evidence: Evidence, who: Ints, loads: Ints, chosen: Ints, lengths_kno
         evidence.forbid("newcomers follow the routing rule", "routing", who[wrong], account)
     resting = np.zeros(loads.shape)
     if bank.rest and (bank.shared or bank.routing == "idle-first"):
-        resting = np.where(loads == 0, _perhaps_resting(evidence, visits.arrival[who]), 0.0)
+        resting = np.where(loads == 0, _perhaps_resting(evidence, who), 0.0)
         if not bank.setup and not bank.shared:
             doubt = np.where(loads == 0, resting, 1.0).min(axis=1)
             sure = doubt < 0.02
@@ -153,16 +153,27 @@ def _check_ties(evidence: Evidence, who: Ints, best: Flags, chosen: Ints, doubt:
         evidence.share("ties", "ties", int((chosen == lowest).sum()), chances, account, float(doubt.mean()))
 
 
-def _perhaps_resting(evidence: Evidence, now: Floats) -> Floats:
-    """[time, teller]: a bound on the chance that the rest after the last completion is still going on."""
-    bank, services = evidence.bank, evidence.visits.services
-    chances = np.ones((len(now), bank.tellers))
-    if bank.rest_when != "empty-repeat":
-        for i, rest in enumerate(bank.rest):
-            ends = np.concatenate([[-np.inf], np.sort(services.end[services.teller == i])])
-            ages = now - ends[np.searchsorted(ends, now) - 1] - evidence.visits.slack
-            grid = float(rest.expected) * np.linspace(0, 20, 201)
-            chances[:, i] = (_HINDSIGHT * (1 - rest.cdf(grid)))[
-                np.maximum(np.searchsorted(grid, ages) - 1, 0)
-            ]
-    return np.minimum(chances, 1.0)
+def _perhaps_resting(evidence: Evidence, who: Ints) -> Floats:
+    """[newcomer, teller]: a bound on the chance that the rest after the last completion is still going on.
+
+    That the customer before passed a teller over may mean that the teller was resting then.
+    """
+    bank, visits, services = evidence.bank, evidence.visits, evidence.visits.services
+    chances = np.ones((len(who), bank.tellers))
+    if bank.rest_when == "empty-repeat":
+        return chances
+    now, begins = visits.arrival[who] - visits.slack, evidence.window.begins
+    # Until the records are whole, somebody who is not in them may have been served.
+    unrecorded = np.where(begins > visits.offsets, begins, -np.inf)[visits.run[who]]
+    admitted = np.flatnonzero(visits.admitted)
+    before = np.append(-np.inf, visits.arrival[admitted])[np.searchsorted(admitted, who)]
+    for i, rest in enumerate(bank.rest):
+        ends = np.append(-np.inf, np.sort(services.end[services.teller == i]))
+        freed = np.maximum(ends[np.searchsorted(ends, visits.arrival[who]) - 1], unrecorded)
+        # A teller who has not yet served in a run that opened empty has not rested either.
+        known = freed >= np.minimum(visits.offsets, visits.first)[visits.run[who]]
+        ages = (np.maximum(time[known] - freed[known], 0) for time in (now, before))
+        still, then = (1 - rest.cdf(age) for age in ages)
+        chances[:, i] = 0.0
+        chances[known, i] = np.minimum(still / np.maximum(then, 1e-12), 1)
+    return chances
