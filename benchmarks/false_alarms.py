@@ -69,6 +69,7 @@ SETTINGS = [
     Setting("LIFO with abandonment, from a state", IMPATIENT, "table", 50, 20, {"start": "n1=1,n2=1,line=6"}),
     Setting("Erlang service, stationary", ERLANG, "own", 10, 100, {"start": "stationary"}),
     Setting("working day", DAY, "own", 50, 30),
+    Setting("overloaded", {"capacity": 20, "arrival_rate": 4, "service_rate": 1}, "own", 3, 300),
 ]
 
 

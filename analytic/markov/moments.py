@@ -144,19 +144,20 @@ class Asymptote:
                 (values[j - 1] * vectors[order - j] for j in range(1, order)), np.zeros(1)
             )
             values.append(probabilities @ right)
-            if order < ORDERS:
-                vectors.append(poisson.solve(right))
+            vectors.append(poisson.solve(right))
         self.slopes = np.array(values) * _FACTORIALS[:, None]
-        self._first, self._second = vectors[1:3]
+        self._vectors = vectors
         # What the end of the stretch takes from the variance: rewards near it have had no time to echo.
-        self._closing = probabilities @ self._tilted(1, poisson.solve(self._first))
+        self._closing = probabilities @ self._tilted(1, poisson.solve(vectors[1]))
 
     def constants(self, start: Floats) -> Floats:
-        """Those of the third and fourth cumulants, which only shape the tails, are left at 0."""
-        constants = np.zeros(self.slopes.shape)
-        constants[0] = start @ self._first
-        constants[1] = 2 * (start @ self._second - self._closing) - constants[0] ** 2
-        return constants
+        """What the start adds, which is nearly everything for a reward that is rare later on.
+
+        What the end takes is left out of the third and fourth cumulants, which only shape the tails.
+        """
+        constants = _cumulants(np.array([[start @ vector for vector in self._vectors]]))[0]
+        constants[1] -= 2 * self._closing
+        return np.asarray(constants)
 
     def _tilted(self, order: int, vectors: Floats) -> Floats:
         """The generator's coefficient of θ^order, times `vectors[state, reward]`."""

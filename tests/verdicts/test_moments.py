@@ -78,6 +78,15 @@ def test_the_long_run_form_is_the_limit_of_the_exact_one(start):
     assert np.diff(settled, axis=0) == pytest.approx(np.diff(exact, axis=0), rel=1e-5)
 
 
+def test_the_long_run_form_keeps_the_tail_of_what_happens_only_at_the_start():
+    bank, ends = Bank(capacity=20, arrival_rate=4, service_rate=1), np.array([300.0])
+    assert FiniteRuns(bank).settles_in(300)
+    settled, exact = (
+        FiniteRuns(x).cumulants([{"empty": 1}], 0, ends) for x in (bank, bank.replace(closes=600))
+    )
+    assert settled == pytest.approx(exact, rel=1e-3)
+
+
 def test_a_change_of_period_that_changes_nothing():
     split = REFERENCE.replace(arrival_rate={"from": [0, 2, 5], "rate": [1.5] * 3})
     whole, parts = (
