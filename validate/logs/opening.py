@@ -88,9 +88,9 @@ def _changes(replay: Replay, guess: Guess, room: Floats) -> Iterator[Guess]:
     places = [*range(tellers * replay.starts), tellers] if replay.rules.shared else [*range(tellers)]
     spread = places[-1:] if replay.rules.shared else places
     rests = [Guess(0 * one[i], one[i, :-1] > 0) for i in range(tellers) if replay.rules.rest]
-    yield from (
-        rest for i, rest in enumerate(rests) if bank.rest_rate and bank.rest_rate[i] < bank.service_rate[i]
-    )
+    for i, rest in enumerate(rests):
+        if bank.rest_rate and bank.rest_rate[i] < bank.service_rate[i]:
+            yield from (rest, Guess(one[i], rest.resting))
     if replay.events.has(BLOCK) and np.isfinite(room).all():
         # Customers are turned away, so the bank must have been full.
         missing, fill = room.astype(np.int64) - guess.hidden.sum(axis=1), np.zeros_like(guess.hidden)
