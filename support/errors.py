@@ -16,6 +16,17 @@ class LimitError(JockeyqError):
     """A job is past a stated limit."""
 
 
+class SizeError(LimitError):
+    """A chain is too large. The message comes in parts, since not every remedy suits every caller."""
+
+    def __init__(self, finding: str, to_shrink: str, otherwise: str) -> None:
+        super().__init__(finding, to_shrink, otherwise)
+        self.finding, self.to_shrink = finding, to_shrink
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
+
+
 class NoSteadyStateError(JockeyqError):
     """The long run does not exist, or its existence cannot be decided."""
 

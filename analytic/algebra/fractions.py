@@ -25,7 +25,7 @@ from jockeyq.model.measures import measure_table
 from jockeyq.model.states import State, read_state
 from jockeyq.support.digits import fraction_text
 from jockeyq.support.display import Block, number
-from jockeyq.support.errors import InputError, LimitError
+from jockeyq.support.errors import InputError, LimitError, SizeError
 from jockeyq.support.results import FrozenMap, Result
 
 if TYPE_CHECKING:
@@ -169,7 +169,7 @@ def limit_of(product: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except LimitError as error:
-        size = str(error).partition(" Or use `simulate`")[0]
+        size = f"{error.finding} {error.to_shrink}" if isinstance(error, SizeError) else error
         raise LimitError(f"Too large for {product}. {size} {remedy}") from None
 
 

@@ -23,7 +23,7 @@ from jockeyq.analytic.chain.exploring import (
     expand,
 )
 from jockeyq.analytic.chain.search import Found
-from jockeyq.analytic.chain.size import state_limit
+from jockeyq.analytic.chain.size import OTHERWISE, state_limit
 from jockeyq.analytic.chain.store import grown, packed, packing_for, table_for, unpacked, words_in
 from jockeyq.analytic.chain.tagged import (
     ANY_ORDER,
@@ -38,7 +38,7 @@ from jockeyq.analytic.chain.terms import TERM_WORDS
 from jockeyq.analytic.markov.space import Limit, Moves, Space, padded
 from jockeyq.model.keys import CHOICES
 from jockeyq.support.arrays import Floats, Ints, sums_by
-from jockeyq.support.errors import LimitError
+from jockeyq.support.errors import LimitError, SizeError
 
 
 class Settling(NamedTuple):
@@ -150,10 +150,11 @@ class Explorer(Space):
         self.size, self.move_count = counts[STATES], counts[MOVES]
         self.closed = counts[EXPANDED] == self.size
         if self.size > self._most or self.move_count > 20 * self._most + 1000:
-            raise LimitError(
+            raise SizeError(
                 f"Over {self.size:,} states with {self.move_count:,} moves have a chance that matters; the "
-                f"limit is {self._most:,} states. Use fewer tellers or phases, equal tellers, or a larger "
-                "tolerance. Or use `simulate`, or raise the limit with --max-states (max_states in Python)."
+                f"limit is {self._most:,} states.",
+                "Use fewer tellers or phases, equal tellers, or a larger tolerance.",
+                f"{OTHERWISE}.",
             )
         if counts[FULLEST] >= blueprint.capacity < blueprint.bank.most_inside:
             raise too_many_customers(blueprint.capacity)

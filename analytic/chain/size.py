@@ -6,10 +6,11 @@ from typing import NamedTuple
 from jockeyq.analytic.chain.blueprint import ACTIVITY_OF, Blueprint
 from jockeyq.analytic.chain.store import words_in
 from jockeyq.model.bank import Bank
-from jockeyq.support.errors import LimitError
+from jockeyq.support.errors import SizeError
 from jockeyq.support.values import whole
 
 MAX_STATES = 12_000_000
+OTHERWISE = "Or use `simulate`, or raise the limit with --max-states (max_states in Python)"
 _ENTRIES_PER_STATE = 12  # moves and key words that the limit allows for, on average
 _ESTIMATE_SLACK = 16  # the estimate may be this much too high, so nearer the limit the search decides
 _UNSOUND_SLACK, _TRIAL_WORDS = 10_000, 1_000_000  # a rough estimate this high needs a trial search to agree
@@ -53,11 +54,11 @@ class SizeLimit:
                 f"at least {states:,} states with {moves:,} moves, which take the memory of more"
             )
 
-    def _refusal(self, size: str) -> LimitError:
-        return LimitError(
-            f"The chain has {size}; the limit is {self._most:,} states. To shrink it, "
-            f"{', or '.join(_remedies(self._blueprint))}. Or use `simulate`, or raise the limit with "
-            "--max-states (max_states in Python), allowing about 200 bytes a state."
+    def _refusal(self, size: str) -> SizeError:
+        return SizeError(
+            f"The chain has {size}; the limit is {self._most:,} states.",
+            f"To shrink it, {', or '.join(_remedies(self._blueprint))}.",
+            f"{OTHERWISE}, allowing about 200 bytes a state.",
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from jockeyq.model.bank import Bank
 from jockeyq.support.arrays import Floats
-from jockeyq.support.errors import AccuracyError, InputError, LimitError
+from jockeyq.support.errors import AccuracyError, InputError, LimitError, SizeError
 from jockeyq.validate.findings import Check, Findings
 from jockeyq.validate.measures.expectation import Expectation, kept_start
 from jockeyq.validate.measures.little import little_checks
@@ -32,7 +32,7 @@ def check_measures(bank: Bank, runs: Runs, options: Options) -> Findings:
     try:
         _check_exactly(bank, runs, options, findings)
     except (LimitError, AccuracyError, _NoChainError) as error:
-        findings.unchecked.append(f"{NOT_EXACT} {str(error).split('. To shrink')[0].rstrip('.')}.")
+        findings.unchecked.append(f"{NOT_EXACT} {error.finding if isinstance(error, SizeError) else error}")
         if runs.origin != LOG:
             findings.doubts.append(
                 "the measures were not checked exactly; a log would let each rule be checked"
