@@ -49,7 +49,8 @@ def test_rows_that_no_start_explains_are_in_doubt_unless_every_queue_was_seen_em
 @given(banks(tellers=(2, 6), capacity=(1, 20), phases=False), st.sampled_from([(), ("block",), ("start",)]))
 def test_short_logs_of_any_bank(bank, without):
     model = bank.to_dict()
-    log = simulate(model, seed=2, events=400).event_log(skip=200, without=without)
+    output = simulate(model, seed=2, events=400)
+    log = output.event_log(skip=len(output.state_log()) // 2, without=without)
     assume(len(log) > 10)
     result = judged(model, log)
     assert result.verdict != "fail", result.summary
@@ -59,3 +60,11 @@ def test_a_fault_is_named_though_the_first_rows_fit_a_smaller_start():
     for seed in range(4):
         log = simulate(REFERENCE | {"rest_when": "empty"}, seed=seed, events=3500).event_log(skip=500)
         assert judged(REFERENCE, log).suspects[0].key == "rest_when"
+
+
+def test_a_silent_teller_is_taken_to_rest_again_and_again_and_not_to_serve():
+    model = {"capacity": 4, "arrival_rate": 1, "service_rate": 3, "rest_rate": 3, "rest_when": "empty-repeat"}
+    model |= {"ties": "first", "tellers": 4}
+    for seed in range(6):
+        result = judged(model, simulate(model, seed=seed, events=3000).event_log(skip=300).head(100))
+        assert result.verdict != "fail", result.summary

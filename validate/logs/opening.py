@@ -89,8 +89,11 @@ def _changes(replay: Replay, guess: Guess, room: Floats) -> Iterator[Guess]:
     spread = places[-1:] if replay.rules.shared else places
     rests = [Guess(0 * one[i], one[i, :-1] > 0) for i in range(tellers) if replay.rules.rest]
     for i, rest in enumerate(rests):
-        if bank.rest_rate and bank.rest_rate[i] < bank.service_rate[i]:
-            yield from (rest, Guess(one[i], rest.resting))
+        slower = bank.rest_rate and bank.rest_rate[i] < bank.service_rate[i]
+        if slower or bank.rest_when == "empty-repeat":  # rests that follow one another leave no row
+            yield rest
+        if slower:
+            yield Guess(one[i], rest.resting)
     if replay.events.has(BLOCK) and np.isfinite(room).all():
         # Customers are turned away, so the bank must have been full.
         missing, fill = room.astype(np.int64) - guess.hidden.sum(axis=1), np.zeros_like(guess.hidden)
