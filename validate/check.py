@@ -74,9 +74,12 @@ def check(
 def _check_data(bank: Bank, source: object, options: Options, mapping: object) -> Validation:
     from jockeyq.validate.data.content import RECORDS, TABLE
     from jockeyq.validate.data.reading import read_data
+    from jockeyq.validate.measures.expectation import states_worth
 
     data = read_data(source, bank, mapping)
     size = f"{len(data):,} row{'s' * (len(data) != 1)}"
+    if data.kind != TABLE:
+        options = replace(options, max_states=options.max_states or states_worth(len(data)))
     if data.kind == TABLE:
         options = table_options(bank, data, options)
         findings = examine_table(bank, data, options)

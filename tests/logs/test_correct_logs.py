@@ -157,3 +157,9 @@ def test_a_bank_too_large_to_solve(tmp_path):
     log = own_trace(tmp_path, bank, horizon=60, replications=1)
     assert_stands(bank, log)
     assert check(bank.replace(rest_rate=6), log).suspects[0].key == "rest_rate"
+
+
+def test_a_short_log_does_not_set_off_the_solving_of_a_large_chain():
+    model = REFERENCE | {"tellers": 5, "service_rate": 1, "walk_rate": 1}
+    result = assert_stands(Bank(**model), simulate(model, seed=1, events=200).event_log())
+    assert any("the limit is 50,000 states" in sentence for sentence in result.unchecked)

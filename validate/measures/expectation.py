@@ -18,11 +18,17 @@ from jockeyq.validate.measures.runs import Runs, share_limit
 from jockeyq.validate.options import Options
 
 MAX_STATES = 2_000_000  # unless the user gives another limit
+_STATES_PER_ROW, _STATES_AT_LEAST = 20, 50_000
 _FEW_STATES, _MODEST_CAPACITY = 30_000, 60
 _MOST_STARTS = 6
 _HARDLY = 0.15  # an allowance of about this many standard errors
 _MOST_FOR_COHORTS = 2e5  # states, times the events in a relaxation time
 _FOLLOWED = {"W": ("stayed", "L"), "Wq": ("waited", "Lq"), "p_abandon": ("gave_up", "abandoned")}
+
+
+def states_worth(rows: int) -> int:
+    """The limit for a log or records. A short one's measures say too little to repay a large chain."""
+    return min(max(_STATES_PER_ROW * rows, _STATES_AT_LEAST), MAX_STATES)
 
 
 def kept_start(bank: Bank, start: object) -> Hashable:
