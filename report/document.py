@@ -2,7 +2,6 @@
 
 import os
 import platform
-import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -16,6 +15,7 @@ from jockeyq.report.gathering import STEPS, gather
 from jockeyq.report.plan import Plan
 from jockeyq.report.record import Report, Subject, model_file
 from jockeyq.report.sources import Source, Sources, read_sources
+from jockeyq.sim.experiment import chosen_seed
 from jockeyq.support import values
 from jockeyq.support.errors import InputError
 from jockeyq.support.files import PathLike
@@ -112,9 +112,7 @@ def _checked(plan: Plan, sources: Sources) -> Plan:
         raise InputError("'replications' is for our own simulator, not for 'data'. Leave it out.")
     if plan.data is None and plan.vary is not None and plan.start is not None:
         raise InputError("A sweep's runs start empty. Leave out 'start'.")
-    return replace(
-        plan, seed=secrets.randbits(32) if plan.seed is None else values.whole("seed", plan.seed, 0, 2**128)
-    )
+    return replace(plan, seed=chosen_seed(plan.seed))
 
 
 def _assemble(

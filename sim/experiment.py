@@ -76,10 +76,15 @@ def plan_experiment(
     if count == 1:
         cuts.update(np.linspace(early, end, BATCHES + 1)[1:-1].tolist())
     events = end / step if step else end * pace.typical
-    seed = secrets.randbits(32) if seed is None else values.whole("seed", seed, 0, 2**128)
+    seed = chosen_seed(seed)
     return require_feasible(
         Experiment(bank, end, early, count, seed, method, step, chances, tuple(sorted(cuts)), events)
     )
+
+
+def chosen_seed(seed: object) -> int:
+    """The user's seed, checked, or else a fresh one."""
+    return secrets.randbits(32) if seed is None else values.whole("seed", seed, 0, 2**128)
 
 
 def _default_horizon(bank: Bank, warmup: float) -> float:

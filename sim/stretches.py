@@ -3,7 +3,17 @@
 All progress is kept in the world, so a kernel can stop after any event and be called again.
 """
 
-from jockeyq.sim.bookkeeping import end_after, join_queue, log_state, set_status, start_clock, stop_clock
+import numpy as np
+
+from jockeyq.sim.bookkeeping import (
+    end_after,
+    first_from,
+    join_queue,
+    log_state,
+    set_status,
+    start_clock,
+    stop_clock,
+)
 from jockeyq.sim.laws import draw_from_phase
 from jockeyq.sim.rankings import rerank
 from jockeyq.sim.reactions import (
@@ -87,15 +97,9 @@ def _open(rules: Rules, script: Script, world: World) -> None:
         stop_clock(rules, world, slot)
         for tally in range(TALLIES):
             world.tallies[slot, tally] = 0.0
-    low, high, chance = (
-        0,
-        len(script.starts) - 1,
-        uniform(world.streams[PURPOSES * door + OPENING_AND_SHIFTS]),
-    )
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if script.start_chances[middle] <= chance else (low, middle)
-    start = script.starts[low]
+    chance = uniform(world.streams[PURPOSES * door + OPENING_AND_SHIFTS])
+    # The first start whose cumulative chance lies above the draw; the last, if rounding leaves none.
+    start = script.starts[first_from(script.start_chances[:-1], np.nextafter(chance, 1.0))]
     for slot in range(door + 1):
         own, status = world.slots[slot], start[slot, STATUS]
         own.present, own.arrival = start[slot, CUSTOMERS], ALREADY_THERE

@@ -11,6 +11,7 @@ from jockeyq.sim.simulation import Simulation
 from jockeyq.support import values
 from jockeyq.support.errors import JockeyqError
 from jockeyq.support.results import FrozenMap
+from jockeyq.validate.measures.expectation import states_worth
 from jockeyq.validate.measures.tables import examine_table, table_options
 from jockeyq.validate.options import Options, read_options
 from jockeyq.validate.trial import Trial, judge_simulation, try_own_simulator
@@ -74,7 +75,6 @@ def check(
 def _check_data(bank: Bank, source: object, options: Options, mapping: object) -> Validation:
     from jockeyq.validate.data.content import RECORDS, TABLE
     from jockeyq.validate.data.reading import read_data
-    from jockeyq.validate.measures.expectation import states_worth
 
     data = read_data(source, bank, mapping)
     size = f"{len(data):,} row{'s' * (len(data) != 1)}"

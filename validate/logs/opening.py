@@ -41,7 +41,9 @@ def better_opening(replay: Replay, opening: Ints, path: Path, impossible: Ints) 
     early = replay.least_opening(_FIRST_ROWS)
     if (early != opening).any():
         early_reach, misfits = _trial(replay, early)
-        further = (early_reach > reach) | (early_reach == reach) & (misfits <= _trial(replay, opening)[1])
+        further = early_reach > reach
+        if (tied := (early_reach == reach) & (early != opening).any(axis=(1, 2))).any():
+            further |= tied & (misfits <= _trial(replay, opening)[1])
         best[further] = early[further]
     ends = np.minimum(events.bounds[1:], events.bounds[:-1] + _TRIAL_ROWS)
     runs = np.flatnonzero((reach <= events.origin[ends - 1]) & in_mid_run(replay, early))
@@ -124,11 +126,13 @@ def _opening(replay: Replay, least: Ints, silent: Flags, guess: Guess) -> Ints:
 def _trial(replay: Replay, opening: Ints) -> tuple[Ints, Ints]:
     """For each run, `first_impossible` and a count of misfits, which is 0 if no row is impossible."""
     path = replay.path(opening)
-    readings = list(read_pieces(path, resolution_of(path.time)))
-    impossible = np.concatenate([reading.impossible for reading in readings])
-    impossible = impossible[~np.isin(impossible[:, 1] + 1, path.bounds)]  # an event may have been cut off
     # Nothing is impossible after a senseless state, so those count too.
-    senseless = np.concatenate([x.low + np.flatnonzero(~x.usable[x.piece.state]) for x in readings])
+    found = (
+        (reading.impossible, reading.low + np.flatnonzero(~reading.usable[reading.piece.state]))
+        for reading in read_pieces(path, resolution_of(path.time))
+    )
+    impossible, senseless = map(np.concatenate, zip(*found, strict=True))
+    impossible = impossible[~np.isin(impossible[:, 1] + 1, path.bounds)]  # an event may have been cut off
     senseless = senseless[np.append(np.diff(path.time) > 0, False)[senseless]]
     reach, rows = first_impossible(path, impossible), np.append(impossible[:, 1], senseless)
     return reach, (reach < NEVER) * (1 + np.bincount(path.run_of(rows), minlength=len(reach)))
